@@ -1,0 +1,130 @@
+"""One timed job in Rejax, SBX or Stable-Baselines3; prints one line of JSON.
+
+Runs in the environment built from `benchmarks/requirements.txt`, never in Coterie's.
+Each workload does the work of the preset of the same name. Compilation and warm-up
+steps are left out of the rates, as they are from ours.
+"""
+
+import argparse
+import importlib
+import json
+import time
+from typing import Any
+
+TIMED_SECONDS = 8.0
+WARM_UP_STEPS = 1000
+
+
+def rejax_rate(workload: str) -> float:
+    import jax
+    import rejax
+
+    common = {"env": "CartPole-v1", "skip_initial_evaluation": True}
+    if workload == "bench-ppo":
+        steps = 2048 * 250
+        algorithm = rejax.PPO.create(
+            **common,
+            total_timesteps=steps,
+            eval_freq=steps,
+            num_envs=16,
+            num_steps=128,
+            num_epochs=4,
+            num_minibatches=4,
+            max_grad_norm=0.5,
+            agent_kwargs={"activation": "tanh", "hidden_layer_sizes": (64, 64)},
+        )
+    else:
+        steps = 10_000
+        algorithm = rejax.DQN.create(
+            **common,
+            total_timesteps=steps,
+            eval_freq=steps,
+            num_envs=1,
+            batch_size=64,
+            buffer_size=100_000,
+            fill_buffer=0,
+            ddqn=False,
+            agent_kwargs={"activation": "relu"},
+        )
+    algorithm = algorithm.replace(eval_callback=lambda *_: 0.0)
+    key = jax.random.PRNGKey(0)
+    train = jax.jit(algorithm.train).lower(key).compile()
+    started = time.perf_counter()
+    jax.block_until_ready(train(key))
+    return steps / (time.perf_counter() - started)
+
+
+def baselines_model(library: str, workload: str) -> Any:
+    """SBX and Stable-Baselines3 share their constructors."""
+    from stable_baselines3.common.env_util import make_vec_env
+
+    module = importlib.import_module(library)
+    if workload == "bench-ppo":
+        envs = make_vec_env("CartPole-v1", n_envs=16)
+        return module.PPO("MlpPolicy", envs, n_steps=128, n_epochs=4, batch_size=512, seed=0)
+    if workload == "bench-dqn":
+        env, learner = "CartPole-v1", module.DQN
+        options = {"batch_size": 64, "train_freq": 1, "buffer_size": 100_000}
+        widths = [64, 64]
+    else:
+        env, learner = "HalfCheetah-v5", module.SAC
+        options = {"batch_size": 256, "train_freq": 8, "gradient_steps": 8}
+        widths = [150, 200]
+    return learner(
+        "MlpPolicy",
+        env,
+        learning_starts=WARM_UP_STEPS,
+        policy_kwargs={"net_arch": widths},
+        seed=0,
+        **options,
+    )
+
+
+def baselines_rate(library: str, workload: str) -> float:
+    model = baselines_model(library, workload)
+    stretch = 8192 if workload == "bench-ppo" else 400
+    model.learn(WARM_UP_STEPS + stretch)
+    steps, started = model.num_timesteps, time.perf_counter()
+    while time.perf_counter() - started < TIMED_SECONDS:
+        model.learn(stretch, reset_num_timesteps=False)
+    return (model.num_timesteps - steps) / (time.perf_counter() - started)
+
+
+def sbx_time_to_return(target: float, seed: int) -> dict[str, Any]:
+    """Seconds of SBX's default SAC until 5 greedy episodes, which are not timed, average `target`."""
+    from sbx import SAC
+    from stable_baselines3.common.env_util import make_vec_env
+    from stable_baselines3.common.evaluation import evaluate_policy
+
+    model = SAC("MlpPolicy", "HalfCheetah-v5", seed=seed)
+    test_envs = make_vec_env("HalfCheetah-v5", n_envs=5, seed=1000 + seed)
+    seconds, curve = 0.0, []
+    while model.num_timesteps < 1_000_000:
+        started = time.perf_counter()
+        model.learn(5000, reset_num_timesteps=False)
+        seconds += time.perf_counter() - started
+        score = float(evaluate_policy(model, test_envs, n_eval_episodes=5)[0])
+        curve.append((model.num_timesteps, seconds, score))
+        if score >= target:
+            break
+    return {"seconds": seconds, "steps": model.num_timesteps, "return": score, "curve": curve}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("library", choices=["rejax", "sbx", "stable_baselines3"])
+    parser.add_argument("workload", choices=["bench-ppo", "bench-dqn", "bench-sac", "race"])
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--target", type=float, default=5000)
+    arguments = parser.parse_args()
+    if arguments.workload == "race":
+        result = sbx_time_to_return(arguments.target, arguments.seed)
+    elif arguments.library == "rejax":
+        result = {"steps_per_second": rejax_rate(arguments.workload)}
+    else:
+        result = {"steps_per_second": baselines_rate(arguments.library, arguments.workload)}
+    print(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,52 @@
+"""Train groups of reinforcement-learning agents.
+
+Names are imported on first use, so that `coterie --help` does not wait for JAX.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from coterie.api import catalogue, check_env, evaluate, load, render, report, resolve, train
+    from coterie.core.env import Env, Role, SingleAgentEnv, Step, View
+    from coterie.core.errors import UserError
+    from coterie.core.spaces import Box, Composite, Discrete, MultiDiscrete
+    from coterie.methods.base import Method, Trainer
+    from coterie.runs.saved import Run
+
+__all__ = [
+    "Box",
+    "Composite",
+    "Discrete",
+    "Env",
+    "Method",
+    "MultiDiscrete",
+    "Role",
+    "Run",
+    "SingleAgentEnv",
+    "Step",
+    "Trainer",
+    "UserError",
+    "View",
+    "catalogue",
+    "check_env",
+    "evaluate",
+    "load",
+    "render",
+    "report",
+    "resolve",
+    "train",
+]
+
+_HOMES = ("core.errors", "core.spaces", "core.env", "methods.base", "api")
+
+
+def __getattr__(name: str) -> Any:
+    for home in _HOMES if name in __all__ else ():
+        if hasattr(module := importlib.import_module(f"coterie.{home}"), name):
+            return getattr(module, name)
+    raise AttributeError(f"module 'coterie' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,128 @@
+"""The `coterie` command."""
+
+import contextlib
+import json
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import App, CycloptsError, Parameter
+
+import coterie
+from coterie.cli import words
+from coterie.core.errors import UserError
+
+app = App(
+    name="coterie",
+    help="Train groups of reinforcement-learning agents. Try: coterie train peers-room",
+    help_format="plaintext",
+    default_parameter=Parameter(negative=(), show_default=False),
+    result_action="return_value",
+)
+
+Json = Annotated[bool, Parameter(name="--json", help="Print one JSON document and nothing else.")]
+
+
+@app.command(name="list", sort_key=0)
+def list_(name: str | None = None, /, *, as_json: Json = False) -> None:
+    """Show presets, environments, learners and methods, or the options of one.
+
+    Args:
+        name: An environment, learner or method; `config` for the general options.
+    """
+    _answer(lambda: coterie.catalogue(name), words.catalogue, as_json)
+
+
+@app.command(sort_key=1)
+def train(
+    source: str,
+    /,
+    *overrides: str,
+    out: Path | None = None,
+    dry_run: bool = False,
+    as_json: Json = False,
+) -> None:
+    """Train a preset or a YAML file. The same command resumes; a larger budget extends.
+
+    Args:
+        source: A preset, a YAML file, or a run folder to resume.
+        overrides: Such as seeds=5 steps=1e6 method.members=4. See `coterie list config`.
+        out: The run's folder. By default, runs/NAME.
+        dry_run: Check and print the full config, and write nothing.
+    """
+    if dry_run:
+        return _answer(lambda: coterie.resolve(source, *overrides), words.config, as_json)
+
+    def summary() -> dict[str, Any]:
+        nonlocal folder
+        run = coterie.train(source, *overrides, out=out)
+        folder = run.path
+        return run.summary
+
+    folder = Path()
+    return _answer(summary, lambda result: words.summary(result, folder), as_json)
+
+
+@app.command(name="eval", sort_key=2)
+def evaluate(run: str, /, *overrides: str, as_json: Json = False) -> None:
+    """Score a run's policies.
+
+    Args:
+        run: A run folder, optionally with @best, @final or @STEP.
+        overrides: episodes=N, greedy=false, seed=N, or changes such as env.size=21.
+    """
+    _answer(lambda: coterie.evaluate(run, *overrides), words.results, as_json)
+
+
+@app.command(sort_key=3)
+def report(*runs: str, out: Path | None = None, as_json: Json = False) -> None:
+    """Write the HTML report of a run, or compare several with the first.
+
+    Args:
+        runs: Run folders.
+        out: By default report.html, which for one run goes in its folder.
+    """
+    _answer(lambda: coterie.report(*runs, out=out), words.comparison, as_json)
+
+
+@app.command(sort_key=4)
+def render(run: str, /, *overrides: str, out: Path | None = None, as_json: Json = False) -> None:
+    """Write a video of one episode.
+
+    Args:
+        run: A run folder, optionally with @best, @final or @STEP.
+        overrides: member=N, seed=N, episode=N, seconds=S, greedy=false, or changes to env.
+        out: A .gif or .mp4 file. By default, episode.gif in the run's folder.
+    """
+    _answer(lambda: coterie.render(run, *overrides, out=out), words.video, as_json)
+
+
+def _answer(verb: Callable[[], Any], in_words: Callable[[Any], str], as_json: bool) -> None:
+    with contextlib.redirect_stdout(sys.stderr):  # whatever a user's environment prints
+        result = verb()
+    print(json.dumps(result, indent=2) if as_json else in_words(result))
+
+
+def run_command(arguments: Sequence[str]) -> int:
+    """The exit code."""
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+    except (UserError, CycloptsError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except BrokenPipeError:
+        return 128 + 13
+    except OSError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt as interrupt:
+        print(str(interrupt) or "Interrupted.", file=sys.stderr)
+        return 128 + getattr(interrupt, "signal_number", signal.SIGINT)
+    return 0
+
+
+def main() -> None:
+    sys.path.append(str(Path.cwd()))  # so that `env.name=my_module:MyEnv` finds a file here
+    sys.exit(run_command(sys.argv[1:]))

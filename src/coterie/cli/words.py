@@ -1,0 +1,93 @@
+"""The verbs' results, as text for a person."""
+
+import json
+import shutil
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+_MOST_LIST_ITEMS = 8
+
+Result = dict[str, Any]
+
+
+def catalogue(result: Result) -> str:
+    if "options" in result:
+        options = result["options"]
+        return _described(
+            {f"{o['key']}={json.dumps(o['default'])}": o["description"] for o in options}
+        )
+    parts = [f"{kind.capitalize()}\n{_described(named)}" for kind, named in result.items() if named]
+    return "\n\n".join(
+        [*parts, "`coterie list NAME` shows the options of one; `config`, the general ones."]
+    )
+
+
+def config(result: Result) -> str:
+    from coterie.runs.yaml_text import dump_yaml
+
+    return dump_yaml(result).rstrip()
+
+
+def results(result: Result) -> str:
+    final = result["final"]
+    dull = (
+        {"lengths", "failed_episodes"}
+        if not any(r["failed_episodes"] for r in final)
+        else {"lengths"}
+    )
+    keys = [
+        key for key in final[0] if key not in dull and (key != "returns" or len(final[0][key]) > 1)
+    ]
+    return _table([keys, *([_cell(row[key]) for key in keys] for row in final)])
+
+
+def summary(result: Result, folder: Path) -> str:
+    return (
+        f"{results(result)}\n\n{result['steps']:,} steps in {result['seconds']:,.1f} s, of which "
+        f"{result['compile_seconds']:.1f} s compiling; {result['steps_per_second']:,.0f} steps/s.\n"
+        f"Report: {folder / 'report.html'}"
+    )
+
+
+def comparison(result: Result) -> str:
+    def interval(row: Result) -> str:
+        return "" if row["low"] is None else f"{row['low']:,.2f} to {row['high']:,.2f}"
+
+    rows = [["run", "score", "interquartile mean", "95% interval"]]
+    rows += [[r["run"], r["score"], _cell(r["value"]), interval(r)] for r in result["scores"]]
+    rows += [
+        [f"{r['run']} - {r['against']}", r["score"], f"{r['value']:+,.2f}", interval(r)]
+        for r in result["differences"]
+    ]
+    return f"{_table(rows)}\n\nReport: {result['report']}"
+
+
+def video(result: Result) -> str:
+    return f"Wrote {result['video']}: {result['steps']} steps, return {result['return']:,.2f}."
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, list):
+        return " ".join(map(_cell, value[:_MOST_LIST_ITEMS])) + " ..." * (
+            len(value) > _MOST_LIST_ITEMS
+        )
+    return f"{value:.2f}" if isinstance(value, float) else "-" if value is None else str(value)
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _described(named: dict[str, str]) -> str:
+    margin = max(map(len, named)) + 4
+    width = max(shutil.get_terminal_size((120, 0)).columns, margin + 30)
+    return "\n".join(
+        textwrap.fill(
+            text, width, initial_indent=f"  {name}".ljust(margin), subsequent_indent=" " * margin
+        )
+        or f"  {name}"
+        for name, text in named.items()
+    )

@@ -1,0 +1,1 @@
+"""The contracts everything else is built on: spaces, environments, policies, devices."""

@@ -1,0 +1,73 @@
+"""Starting JAX with one device per core and a compilation cache."""
+
+import contextlib
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import jax
+import platformdirs
+import psutil
+from jax import Array
+
+from coterie.core.errors import UserError
+
+_CGROUP = Path("/sys/fs/cgroup")
+_COLLECTIVE_TIMEOUTS = ("call_terminate_timeout", "call_warn_stuck_timeout", "timeout")
+
+
+def start_jax() -> None:
+    """Call before making any array. What the user or a notebook has set already stays."""
+    if jax.config.jax_compilation_cache_dir is None:
+        cache = platformdirs.user_cache_path("coterie") / "compiled"
+        with contextlib.suppress(OSError):  # a read-only home costs speed, nothing more
+            cache.mkdir(parents=True, exist_ok=True)
+            jax.config.update("jax_compilation_cache_dir", str(cache))
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    flags = os.environ.get("XLA_FLAGS", "")
+    if "xla_cpu_collective" not in flags:
+        # By default a device that waits a minute for a slow or suspended one aborts the process.
+        waits = (f"--xla_cpu_collective_{name}_seconds=604800" for name in _COLLECTIVE_TIMEOUTS)
+        os.environ["XLA_FLAGS"] = " ".join([flags, *waits]).strip()
+    if jax.config.jax_num_cpu_devices < 0 and "host_platform_device_count" not in flags:
+        with contextlib.suppress(RuntimeError):  # JAX has started, so its device count is fixed
+            jax.config.update("jax_num_cpu_devices", usable_cores())
+
+
+def find_devices(kind: str, *, on_host: bool) -> list[Any]:
+    """Devices for `device: auto | cpu | gpu`. `on_host` says the environment needs a CPU."""
+    start_jax()
+    if kind != "gpu":
+        return jax.devices("cpu" if kind == "cpu" or on_host else None)
+    if on_host:
+        raise UserError("device=gpu: this environment is stepped on the CPU. Use device=cpu.")
+    try:
+        return jax.devices("gpu")
+    except RuntimeError:
+        raise UserError(
+            "device=gpu: JAX finds no GPU. Install a CUDA build of JAX, or use device=cpu."
+        ) from None
+
+
+def seed_key(seed: Any) -> Array:
+    """Philox compiles and runs several times faster on a CPU than JAX's default generator."""
+    return jax.random.key(seed, impl="philox4x32")
+
+
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with contextlib.suppress(OSError, ValueError):  # no container, or no quota
+        quota, period = (_CGROUP / "cpu.max").read_text().split()
+        return min(cores or 1, math.ceil(int(quota) / int(period)))
+    return cores or 1
+
+
+def usable_memory(devices: list[Any]) -> int:
+    """Bytes that arrays on these devices can take."""
+    if devices[0].platform != "cpu":
+        return sum(device.memory_stats()["bytes_limit"] for device in devices)
+    free = psutil.virtual_memory().available
+    with contextlib.suppress(OSError, ValueError):
+        return min(free, int((_CGROUP / "memory.max").read_text()))
+    return free

@@ -1,0 +1,152 @@
+"""The environment contract, for one agent or many."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from coterie.core import trees
+from coterie.core.errors import UserError
+from coterie.core.options import Count, Options
+from coterie.core.spaces import ActionSpace, Space
+
+AGENT = "agent"  # the only role of a single-agent environment
+
+Script = Callable[[Any, Array], Array]  # (observation, key) -> action
+
+
+@dataclass(frozen=True)
+class Role:
+    """Agents that share their spaces."""
+
+    observation: Space
+    action: ActionSpace
+    agents: int = 1
+
+
+class View(eqx.Module):
+    """What the agents of one role see. Coming from an environment, leaves lead with `[agents]`."""
+
+    observation: Any
+    active: Array  # False while an agent waits for its turn, and once it is dead
+    mask: Array | None = None  # the allowed discrete actions; None allows all
+
+
+class Step(eqx.Module):
+    """What one step brought. The episode ends once all agents terminate, or on truncation."""
+
+    reward: dict[str, Array]  # role -> [agents]
+    terminated: dict[str, Array]  # role -> [agents]; stays True for a dead agent
+    truncated: Array | bool = False  # cut short, so values still bootstrap
+    extras: dict[str, Array] = eqx.field(default_factory=dict)  # more reward streams, features
+
+
+class Env(Options):
+    """Pure JAX functions of one world; the engine adds batching, time limits and restarts.
+
+    A subclass declares its options as annotated fields.
+    """
+
+    time_limit: Count | None = None
+    """Steps after which an episode is truncated."""
+
+    step_seconds: ClassVar[float] = 1e-6  # roughly; it guides how work is spread over cores
+    on_host: ClassVar[bool] = False  # steps through a callback, so on a CPU only
+    saveable: ClassVar[bool] = True  # False if some state lives outside the arrays
+    turn_based: ClassVar[bool] = False  # True if an inactive agent can act again
+
+    @property
+    @abstractmethod
+    def roles(self) -> dict[str, Role]: ...
+
+    @abstractmethod
+    def reset(self, key: Array) -> Any:
+        """The state at the start of an episode: any pytree of arrays."""
+
+    @abstractmethod
+    def observe(self, state: Any) -> dict[str, View]: ...
+
+    @abstractmethod
+    def transition(self, state: Any, actions: dict[str, Array], draws: Any) -> tuple[Any, Step]:
+        """One step, given its random `draws`. Pass recorded ones to replay an episode."""
+
+    def draw(self, key: Array) -> Any:
+        """A step's random draws. By default, the key itself."""
+        return key
+
+    def step(self, state: Any, actions: dict[str, Array], *, key: Array) -> tuple[Any, Step]:
+        return self.transition(state, actions, self.draw(key))
+
+    def restart(self, state: Any, ended: Array, key: Array) -> Any:
+        """A new episode if `ended`, else `state` unchanged."""
+        return trees.select(ended, self.reset(key), state)
+
+    def scripts(self) -> dict[str, Script]:
+        """Hand-written policies that a config can name."""
+        return {}
+
+    @property
+    def seconds_per_step(self) -> float:
+        """Simulated time, which sets the pace of a video."""
+        return 0.1
+
+    def render(self, state: Any) -> np.ndarray:
+        """A state of NumPy arrays as a `[height, width, 3]` image of bytes."""
+        raise UserError(f"{type(self).__name__} cannot be drawn. Give it a render(state) method.")
+
+    def fork(self, *, drawn: bool = False) -> Self:
+        """An environment whose episodes leave this one's alone. Only unsaveable ones need care."""
+        return self
+
+    def release(self) -> None:
+        """Told when no state from `reset` will be stepped again."""
+
+
+class SingleAgentEnv(Env):
+    """The contract without roles and agent axes. Subclasses write `reset`, `see` and `move`."""
+
+    @property
+    @abstractmethod
+    def observation_space(self) -> Space: ...
+
+    @property
+    @abstractmethod
+    def action_space(self) -> ActionSpace: ...
+
+    @abstractmethod
+    def see(self, state: Any) -> Any:
+        """The agent's observation."""
+
+    @abstractmethod
+    def move(self, state: Any, action: Array, draws: Any) -> tuple[Any, Any, Any]:
+        """The next state, the reward, and whether the episode terminated."""
+
+    def mask(self, state: Any) -> Array | None:
+        """The allowed actions, if some are not."""
+        return None
+
+    def truncated(self, state: Any) -> Array | bool:
+        """Whether something other than `time_limit` cut the episode short on reaching `state`."""
+        return False
+
+    @property
+    def roles(self) -> dict[str, Role]:
+        return {AGENT: Role(self.observation_space, self.action_space)}
+
+    def observe(self, state: Any) -> dict[str, View]:
+        view = View(self.see(state), jnp.array(True), self.mask(state))
+        return {AGENT: jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], view)}
+
+    def transition(self, state: Any, actions: dict[str, Array], draws: Any) -> tuple[Any, Step]:
+        state, reward, terminated = self.move(state, actions[AGENT][0], draws)
+        return state, Step(
+            reward={AGENT: jnp.asarray(reward, jnp.float32)[None]},
+            terminated={AGENT: jnp.asarray(terminated)[None]},
+            truncated=self.truncated(state),
+        )

@@ -1,0 +1,23 @@
+"""The one kind of error that a user can mend."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(Exception):
+    """Names a cause and its mend in a line or two. The command prints it and exits with 2."""
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence offering the nearest choice, or all of them when none is near."""
+    choices = list(choices)
+    nearest = difflib.get_close_matches(word, choices, n=1)
+    if nearest:
+        return f"Did you mean {nearest[0]}?"
+    return f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."
+
+
+def first_line(error: BaseException) -> str:
+    """Somebody else's exception, short enough to quote in our message."""
+    lines = str(error).strip().splitlines()
+    return type(error).__name__ + (f": {lines[0]}" if lines else "")

@@ -1,0 +1,168 @@
+"""How a run's seeds, members and batches are spread over devices.
+
+A method is written for one seed, as one device sees it. A count that does not divide is
+padded with *ghosts*: they are computed like the rest, and never read. Random draws follow
+global indices, so the layout changes results only by rounding.
+"""
+
+import dataclasses
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from coterie.core import trees
+from coterie.core.packing import pack, unpack
+from coterie.core.trees import Tree
+
+SEED, MEMBER, BATCH = AXES = ("seed", "member", "batch")
+
+_EXCHANGE_SECONDS = 4e-5  # one collective between two cores, waiting included
+
+
+def per(*axes: str | None, bulk: bool = False, episodic: bool = False) -> Any:
+    """Declare the leading axes of a state field: MEMBER, BATCH, or None for an unsplit one.
+
+    `bulk` marks a field too large to copy, which only checkpoints read. `episodic` marks one that
+    belongs to episodes under way, and starts afresh when those cannot be restored.
+    """
+    return eqx.field(metadata={"placement": Placement(axes, bulk, episodic)})
+
+
+@dataclass(frozen=True)
+class Placement:
+    axes: tuple[str | None, ...] = ()
+    bulk: bool = False
+    episodic: bool = False
+
+    def around(self, inner: "Placement") -> "Placement":
+        bulk, episodic = self.bulk or inner.bulk, self.episodic or inner.episodic
+        return Placement(self.axes + inner.axes, bulk, episodic)
+
+
+def placements(tree: Any, outer: Placement) -> Any:
+    """For each leaf, the axes that the fields around it declare."""
+
+    def place(path: tuple[Any, ...], _: Any) -> Placement:
+        node, placement = tree, outer
+        for entry in path:
+            if isinstance(entry, jax.tree_util.GetAttrKey):
+                fields = dataclasses.fields(node) if dataclasses.is_dataclass(node) else ()
+                declared: Any = next((f.metadata for f in fields if f.name == entry.name), {})
+                placement = placement.around(declared.get("placement", Placement()))
+                node = getattr(node, entry.name)
+            else:
+                node = node[entry.key if isinstance(entry, jax.tree_util.DictKey) else entry.idx]
+        return placement
+
+    return jax.tree.map_with_path(place, tree)
+
+
+@dataclass(frozen=True)
+class Split:
+    """`count` things dealt in equal blocks to the devices along one axis."""
+
+    count: int
+    devices: int = 1
+    axis: str = BATCH
+
+    @property
+    def local(self) -> int:
+        return -(-self.count // self.devices)
+
+    def first(self) -> Array | int:
+        return lax.axis_index(self.axis) * self.local if self.devices > 1 else 0
+
+    def indices(self) -> Array:
+        return self.first() + jnp.arange(self.local)
+
+    def real(self) -> Array:
+        return self.indices() < self.count
+
+    def keys(self, key: Array) -> Array:
+        return jax.vmap(jax.random.fold_in, (None, 0))(key, self.indices())
+
+    def mine(self, whole: Tree) -> Tree:
+        """This device's block of the leading axis. Ghosts repeat the last entry."""
+        if self.devices == 1:
+            return whole
+        if self.count % self.devices:
+            return trees.take(whole, jnp.minimum(self.indices(), self.count - 1))
+        return jax.tree.map(lambda x: lax.dynamic_slice_in_dim(x, self.first(), self.local), whole)
+
+    def gather(self, block: Tree) -> Tree:
+        """Every device's block, joined along the leading axis, without the ghosts."""
+        if self.devices == 1:
+            return block
+        rows = lax.all_gather(jax.vmap(pack)(block), self.axis, tiled=True)[: self.count]
+        return jax.vmap(lambda row: unpack(row, trees.take(block, 0)))(rows)
+
+    def sum(self, part: Array) -> Array:
+        return lax.psum(part, self.axis) if self.devices > 1 else part
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The number of devices along each axis."""
+
+    seed: int = 1
+    member: int = 1
+    batch: int = 1
+
+    @property
+    def devices(self) -> int:
+        return self.seed * self.member * self.batch
+
+    def split(self, axis: str, count: int) -> Split:
+        return Split(count, getattr(self, axis), axis)
+
+    def mesh(self, devices: Sequence[Any]) -> jax.sharding.Mesh:
+        automatic = (jax.sharding.AxisType.Auto,) * len(AXES)
+        shape = dataclasses.astuple(self)
+        return jax.make_mesh(shape, AXES, automatic, devices=devices[: self.devices])
+
+
+@dataclass(frozen=True)
+class Work:
+    """A rough cost of one round for a stack of `members`, from which the layout is chosen."""
+
+    envs: int
+    env_seconds: float  # for each environment of each member
+    learn_seconds: float  # for each member; divides over the batch axis
+    batch_exchanges: float
+    members: int = 1
+    member_exchanges: float = 0
+
+    def seconds(self, layout: Layout, seeds: int) -> float:
+        stack = layout.split(SEED, seeds).local * layout.split(MEMBER, self.members).local
+        stepping = layout.split(BATCH, self.envs).local * self.env_seconds
+        exchanges = self.batch_exchanges * (layout.batch - 1) ** 0.5
+        exchanges += self.member_exchanges * (layout.member - 1) ** 0.5
+        return (
+            stack * (stepping + self.learn_seconds / layout.batch) + exchanges * _EXCHANGE_SECONDS
+        )
+
+
+def plan_layout(work: Sequence[Work], seeds: int, devices: int) -> Layout:
+    """The layout estimated to be fastest. It leaves devices idle that would slow the rest."""
+    most_members = max(stack.members for stack in work)
+    pairs = itertools.product(
+        range(1, min(seeds, devices) + 1), range(1, min(most_members, devices) + 1)
+    )
+    candidates = [
+        Layout(seed, member, batch)
+        for seed, member in pairs
+        for batch in range(1, devices // (seed * member) + 1)
+    ]
+
+    def cost(layout: Layout) -> tuple[float, int]:
+        # Splitting a batch repeats the optimiser step on each device and shrinks its matrices.
+        overhead = 1.15 if layout.batch > 1 else 1.0
+        return overhead * sum(stack.seconds(layout, seeds) for stack in work), layout.devices
+
+    return min(candidates, key=cost)

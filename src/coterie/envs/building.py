@@ -1,0 +1,93 @@
+"""From the `env` section of a config, or a Python object, to an environment."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from coterie.core.catalogue import IN_PYTHON, import_path, imported
+from coterie.core.env import Env
+from coterie.core.errors import UserError, first_line, suggestion
+from coterie.core.options import parse
+from coterie.envs import ENVS
+
+
+def build_env(
+    section: Mapping[str, Any], elsewhere: tuple[str, ...] = ()
+) -> tuple[Env, dict[str, Any]]:
+    """The environment, and the section written out in full. `name` may be a class or a factory."""
+    options = dict(section)
+    name = options.pop("name")
+    made: Any = _find(name) if isinstance(name, str) else name
+    if isinstance(made, Env):
+        made, options = type(made), {**dict(made), **options}
+    if isinstance(made, type) and issubclass(made, Env):
+        if inspect.isabstract(made):
+            missing = ", ".join(sorted(made.__abstractmethods__))
+            raise UserError(f"env: {made.__name__} must also define {missing}.")
+        env = parse(made, options, "env", elsewhere)
+        return env, {"name": ENVS.name_of(made), **dict(env)}
+    if not callable(made):
+        raise UserError(
+            f"env: got {type(made).__name__}. Pass a name, a class, or a function that makes a "
+            "new environment each time it is called."
+        )
+    label = (
+        name
+        if isinstance(name, str)
+        else IN_PYTHON * (not isinstance(name, type)) + import_path(name)
+    )
+    return _from_factory(made, options), {"name": label, **options}
+
+
+def _find(name: str) -> Any:
+    if name.startswith(IN_PYTHON):
+        raise UserError(
+            f"This run's environment, {name.removeprefix(IN_PYTHON)}, was passed from Python. "
+            "Pass it again, as env=..."
+        )
+    if name.startswith("gymnasium:"):
+        import gymnasium
+
+        return functools.partial(gymnasium.make, name.removeprefix("gymnasium:"))
+    if ":" not in name:
+        if name not in ENVS.paths and "-v" in name:
+            raise UserError(f"Unknown env.name {name!r}. Did you mean gymnasium:{name}?")
+        return ENVS.find(name)
+    found = imported(name, "env.name")
+    gymnasium_module = sys.modules.get("gymnasium")
+    bases = (Env, gymnasium_module.Env) if gymnasium_module else Env
+    if not (isinstance(found, type) and issubclass(found, bases)):
+        raise UserError(f"env.name: {name} is not a subclass of coterie.Env or gymnasium.Env.")
+    return found
+
+
+def _from_factory(factory: Any, options: dict[str, Any]) -> Env:
+    from coterie.envs.gymnasium_env import GymnasiumEnv
+
+    arguments = {key: value for key, value in options.items() if key != "time_limit"}
+    limit = {"time_limit": options["time_limit"]} if "time_limit" in options else {}
+    registered = isinstance(factory, functools.partial) and factory.func.__name__ == "make"
+    if registered and limit:  # replace the registered limit, which may be the shorter
+        arguments["max_episode_steps"] = -1
+    make = functools.partial(factory, **arguments)
+    try:
+        made = make()
+    except Exception as error:
+        hint = _keyword_hint(factory, arguments) if isinstance(error, TypeError) else ""
+        raise UserError(f"env: could not be made: {first_line(error)}{hint}") from error
+    if isinstance(made, Env):
+        return parse(type(made), dict(made) | limit, "env") if limit else made
+    if not hasattr(made, "observation_space"):
+        raise UserError(f"env: the function made a {type(made).__name__}, not an environment.")
+    made.close()
+    own_limit = {"time_limit": made.spec.max_episode_steps if made.spec else None}
+    return parse(GymnasiumEnv, own_limit | limit | {"make": make}, "env")
+
+
+def _keyword_hint(factory: Any, arguments: Mapping[str, Any]) -> str:
+    known = inspect.signature(factory).parameters
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in known.values()):
+        return ""
+    return "".join(f". {suggestion(key, known)}" for key in arguments if key not in known)

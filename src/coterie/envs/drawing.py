@@ -1,0 +1,41 @@
+"""Flat pictures of the small worlds."""
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+_PAPER, _LINE, _AGENT, _GOAL = "#fafaf7", "#d8d8d2", "#2f6fb3", "#e69f00"
+
+
+def grid(sides: np.ndarray, position: np.ndarray, goal: np.ndarray) -> np.ndarray:
+    """The first two axes: the first runs to the right and the second upwards."""
+    columns, rows = np.append(sides, 1)[:2].tolist()
+    cell = 352 / max(columns, rows)
+    image = Image.new("RGB", (round(columns * cell) + 1, round(rows * cell) + 1), _PAPER)
+    pen = ImageDraw.Draw(image)
+
+    def corners(place: np.ndarray, margin: float) -> list[float]:
+        x, y = np.append(place, 0)[:2]
+        left, top = x * cell, (rows - 1 - y) * cell
+        return [left + margin, top + margin, left + cell - margin, top + cell - margin]
+
+    if cell >= 4:
+        for offset in np.arange(max(columns, rows) + 1) * cell:
+            pen.line([offset, 0, offset, image.height], _LINE)
+            pen.line([0, offset, image.width, offset], _LINE)
+    pen.rectangle(corners(goal, 0), _GOAL)
+    pen.ellipse(corners(position, cell / 7), _AGENT)
+    return np.asarray(image)
+
+
+def pole(x: float, angle: float, *, reach: float, cart: bool) -> np.ndarray:
+    """A pole of length 1 at `x`, `angle` clockwise from upright; the picture spans ±`reach`."""
+    image = Image.new("RGB", (480, 320), _PAPER)
+    pen, scale = ImageDraw.Draw(image), image.width / (2 * reach)
+    hinge = np.array([image.width / 2 + x * scale, image.height * (0.7 if cart else 0.5)])
+    if cart:
+        pen.line([0, hinge[1], image.width, hinge[1]], _LINE, 3)
+        pen.rounded_rectangle([*(hinge - (28, 13)), *(hinge + np.array([28, 13]))], 4, _AGENT)
+    tip = hinge + scale * np.array([np.sin(angle), -np.cos(angle)])
+    pen.line([*hinge, *tip], _GOAL, 9)
+    pen.circle(hinge.tolist(), 6, "#333333")
+    return np.asarray(image)

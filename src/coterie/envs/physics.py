@@ -1,0 +1,169 @@
+"""MuJoCo's C engine as a stateless call inside a compiled program.
+
+A simulation is a row of float64 held as uint32, so JAX stores it exactly and resuming is exact.
+The rules of a task read float32 copies of the fields that it asks for.
+"""
+
+import queue
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import mujoco
+import numpy as np
+from jax import Array
+from mujoco.batch import Batch, SimulationError
+
+from coterie.core.host import call_host
+
+_STATE = mujoco.mjtState.mjSTATE_INTEGRATION
+_BLOCK = 256  # simulations in one call of the engine; a larger batch takes several
+_BLOW_UPS = [
+    int(mujoco.mjtWarning.mjWARN_BADQPOS),
+    int(mujoco.mjtWarning.mjWARN_BADQVEL),
+    int(mujoco.mjtWarning.mjWARN_BADQACC),
+]
+
+
+class Simulation(eqx.Module):
+    row: Array
+    fields: dict[str, Array]  # all NaN after a blow-up
+    residue: dict[str, Array]  # what rounding to float32 took off the precise fields
+
+    def moved_since(self, before: "Simulation", field: str) -> Array:
+        """The change in a precise field. Far from the origin, float32 alone would blur it."""
+        rounded = self.fields[field] - before.fields[field]
+        return rounded + (self.residue[field] - before.residue[field])
+
+
+class Physics:
+    def __init__(
+        self, model: mujoco.MjModel, substeps: int, fields: Sequence[str], precise: Sequence[str]
+    ) -> None:
+        """`fields` are those of MjData to read; the `precise` ones are among them."""
+        self.model, self.substeps = model, substeps
+        data = mujoco.MjData(model)
+        self._shapes = {name: getattr(data, name).shape for name in fields}
+        self._precise = tuple(precise)
+        self._fresh_row = np.empty(mujoco.mj_stateSize(model, _STATE))
+        mujoco.mj_getState(model, data, self._fresh_row, _STATE)
+        if mujoco.get_mju_user_warning() is None:
+            # Blow-ups are counted as failed episodes. MuJoCo would also write a log file here.
+            mujoco.set_mju_user_warning(lambda message: None)
+        # One for each device, and made now: making them inside a callback crashes the process.
+        kind = _OneByOne if "cfrc_ext" in fields else _Batched
+        self._idle: queue.SimpleQueue[_Batched | _OneByOne] = queue.SimpleQueue()
+        for _ in jax.local_devices(backend="cpu"):
+            self._idle.put(kind(model, fields))
+
+    def place(self, qpos: Array, qvel: Array) -> Simulation:
+        def run(engine: Any, qpos: np.ndarray, qvel: np.ndarray) -> None:
+            engine.rows[: len(qpos)] = self._fresh_row
+            engine.bound["qpos"][: len(qpos)], engine.bound["qvel"][: len(qpos)] = qpos, qvel
+            engine.run(len(qpos), 0)
+
+        return self._call(run, qpos, qvel)
+
+    def advance(self, simulation: Simulation, control: Array) -> Simulation:
+        def run(engine: Any, rows: np.ndarray, control: np.ndarray) -> None:
+            engine.rows[: len(rows)] = rows.view(np.float64)
+            engine.bound["ctrl"][: len(rows)] = control
+            engine.run(len(rows), self.substeps)
+
+        return self._call(run, simulation.row, control)
+
+    def restore(self, simulation: Simulation, data: mujoco.MjData) -> None:
+        """On the host: make `data` show this simulation."""
+        mujoco.mj_setState(self.model, data, np.asarray(simulation.row).view(np.float64), _STATE)
+        mujoco.mj_forward(self.model, data)
+
+    def _call(self, run: Callable[..., None], *arguments: Array) -> Simulation:
+        names = [*self._shapes, *self._precise]
+        results = [jax.ShapeDtypeStruct((2 * self._fresh_row.size,), jnp.uint32)]
+        results += [jax.ShapeDtypeStruct(self._shapes[name], jnp.float32) for name in names]
+
+        def on_host(*arrays: np.ndarray) -> None:
+            engine = self._idle.get()
+            try:
+                for start in range(0, len(arrays[0]), _BLOCK):
+                    block = [array[start : start + _BLOCK] for array in arrays]
+                    run(engine, *block[len(results) :])
+                    self._read(engine, *block[: len(results)])
+            finally:
+                self._idle.put(engine)
+
+        row, *values = call_host(on_host, results, *arguments)
+        residues = values[len(self._shapes) :]
+        fields = dict(zip(self._shapes, values, strict=False))
+        return Simulation(row, fields, dict(zip(self._precise, residues, strict=True)))
+
+    def _read(self, engine: Any, rows: np.ndarray, *outputs: np.ndarray) -> None:
+        count = len(rows)
+        rows.view(np.float64)[:] = engine.rows[:count]
+        fields = dict(zip(self._shapes, outputs, strict=False))
+        for name, output in fields.items():
+            output[:] = engine.bound[name][:count]
+        for name, output in zip(self._precise, outputs[len(fields) :], strict=True):
+            output[:] = engine.bound[name][:count] - fields[name]
+        if engine.broken:
+            for output in outputs:
+                output[engine.broken] = np.nan
+
+
+class _Batched:
+    def __init__(self, model: mujoco.MjModel, fields: Sequence[str]) -> None:
+        self._batch = Batch(model, _BLOCK, nthread=1)
+        self._ids = np.arange(_BLOCK, dtype=np.int32)
+        self.rows = self._batch.state
+        self.bound = {name: self._batch.bind(name) for name in (*fields, "qpos", "qvel", "ctrl")}
+        self.broken: list[int] = []
+
+    def run(self, count: int, substeps: int) -> None:
+        self.broken = []
+        try:
+            if substeps:
+                self._batch.step(self._ids[:count], substeps)
+            else:
+                self._batch.forward(self._ids[:count])
+        except SimulationError as error:
+            self.broken += error.ids.tolist()
+        warnings = self._batch.warning[:count]
+        if warnings.any():
+            self.broken += np.flatnonzero(warnings[:, _BLOW_UPS, 1].any(1)).tolist()
+            warnings[:] = 0
+
+
+class _OneByOne:
+    """For tasks that read `cfrc_ext` as Gymnasium does, by a call that `Batch` cannot make."""
+
+    def __init__(self, model: mujoco.MjModel, fields: Sequence[str]) -> None:
+        self._model, self._data = model, mujoco.MjData(model)
+        holder = _Batched(model, ())  # never stepped: it knows where each part of a row lies
+        self._derived = {
+            name: getattr(self._data, name) for name in fields if name not in holder.bound
+        }
+        self.rows = holder.rows
+        self.bound = holder.bound | {
+            name: np.zeros((_BLOCK, *field.shape)) for name, field in self._derived.items()
+        }
+        self.broken: list[int] = []
+
+    def run(self, count: int, substeps: int) -> None:
+        model, data, warnings = self._model, self._data, self._data.warning.number
+        self.broken = []
+        for index, row in enumerate(self.rows[:count]):
+            mujoco.mj_setState(model, data, row, _STATE)
+            if substeps:
+                mujoco.mj_step(model, data, substeps)
+                mujoco.mj_rnePostConstraint(model, data)
+            else:
+                mujoco.mj_forward(model, data)
+                data.cfrc_ext[:] = 0
+            mujoco.mj_getState(model, data, row, _STATE)
+            for name, field in self._derived.items():
+                self.bound[name][index] = field
+            if warnings[_BLOW_UPS].any():
+                self.broken.append(index)
+                warnings[:] = 0

@@ -1,0 +1,15 @@
+"""How one member improves. Learners act, value and update from a batch; they never collect."""
+
+from coterie.core.catalogue import Catalogue
+from coterie.learners.base import Learner
+
+LEARNERS: Catalogue[Learner] = Catalogue(
+    "learner",
+    Learner,
+    {
+        "ppo": "coterie.learners.ppo:PPO",
+        "dqn": "coterie.learners.dqn:DQN",
+        "sac": "coterie.learners.sac:SAC",
+        "td3": "coterie.learners.td3:TD3",
+    },
+)

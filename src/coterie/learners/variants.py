@@ -1,0 +1,35 @@
+"""Learners that differ from the `learner` section in a few options."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from coterie.core.errors import UserError
+from coterie.core.options import parse
+from coterie.learners import LEARNERS
+from coterie.learners.base import Learner
+
+
+def variant(base: Learner, changes: Mapping[str, Any], where: str) -> Learner:
+    """With another `name`, only the options that both algorithms have, and that were set, carry over."""
+    changes = dict(changes)
+    kind = LEARNERS.find(str(changes.pop("name"))) if "name" in changes else type(base)
+    defaults = type(base).model_fields
+    inherited = {
+        key: value
+        for key, value in base
+        if key in kind.model_fields and value != defaults[key].default
+    }
+    return parse(kind, inherited | changes, where)
+
+
+def check_in_step(learners: Sequence[Learner]) -> None:
+    """Learners that step together must collect in rounds of one shape."""
+    first = learners[0]
+    for other in learners[1:]:
+        if other.round_options != first.round_options:
+            raise UserError("method.learners: ppo cannot be mixed with dqn, sac or td3.")
+        for option in first.round_options:
+            if getattr(other, option) != getattr(first, option):
+                raise UserError(
+                    f"method.learners: all must have the same {option}. Set it in the learner section."
+                )

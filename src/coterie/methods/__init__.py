@@ -1,0 +1,10 @@
+"""How the members of a group relate."""
+
+from coterie.core.catalogue import Catalogue
+from coterie.methods.base import Method
+
+METHODS: Catalogue[Method] = Catalogue(
+    "method",
+    Method,
+    {"solo": "coterie.methods.solo:Solo", "peers": "coterie.methods.peers.method:Peers"},
+)

@@ -1,0 +1,110 @@
+"""The contract between a method and the engine.
+
+A method is written for one seed. The engine adds seeds, devices, logging and resuming.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from coterie.analysis.history import Row, known_mean
+from coterie.analysis.pictures import Picture
+from coterie.core.clock import Clock
+from coterie.core.env import Env
+from coterie.core.layout import Layout, Split, Work
+from coterie.core.options import Options
+from coterie.core.rollout import Actor, Ending, play_episode
+from coterie.learners.base import Learner
+from coterie.methods.team import Team
+
+# Given a run and a member's number: the team that holds only that member, of the run's first seed
+LoadMember = Callable[[str, int], Team]
+
+
+class Trainer(ABC):
+    """A method bound to its environment and learners. Its state is one pytree."""
+
+    round_steps: int  # environment steps of one learner in one round
+    copies: int = 1  # learners that step environments of their own
+
+    @abstractmethod
+    def work(self) -> Sequence[Work]: ...
+
+    @abstractmethod
+    def init(self, key: Array, layout: Layout) -> Any:
+        """This device's part of the state. Fields declare their split axes with `per`."""
+
+    @abstractmethod
+    def timetable(self, clock: Clock) -> Any:
+        """Schedules as a pytree of NumPy arrays, `[rounds, ...]`. A round's slice is its tick."""
+
+    @abstractmethod
+    def advance(self, state: Any, tick: Any, key: Array, layout: Layout) -> tuple[Any, Ending]:
+        """One round. Also gives the episodes it ended, as `[time, envs, members]`."""
+
+    @abstractmethod
+    def teams(self, state: Any) -> tuple[Team, ...]:
+        """The weights to evaluate and save. Only picks leaves, so it serves any leading axes."""
+
+    @abstractmethod
+    def adopt(self, state: Any, teams: Sequence[Team]) -> Any:
+        """A new state that starts from these weights. Only moves leaves, like `teams`."""
+
+    @abstractmethod
+    def metrics(self, state: Any, history: Sequence[Row]) -> Row:
+        """The next row of the log, from one seed's state on the host and its earlier rows."""
+
+
+class Lineup(eqx.Module):
+    """An actor that plays every agent of one world."""
+
+    actor: Actor = eqx.field(static=True)
+    memory: Any
+
+
+class Method(Options):
+    """A method's options, and how it is judged. Nothing but `trainer` needs training state."""
+
+    key_figure: ClassVar[str] = "eval/return"  # the metric that the progress bar shows
+    scores: ClassVar[tuple[str, ...]] = ("return", "average_reward")  # compared between runs
+
+    @abstractmethod
+    def trainer(self, env: Env, learner: Learner, load_member: LoadMember) -> Trainer: ...
+
+    @abstractmethod
+    def evaluate(
+        self, env: Env, teams: Sequence[Team], episodes: Split, key: Array, *, greedy: bool
+    ) -> dict[str, Array]:
+        """`return`, and `returns` with one entry for each member, by which the best is kept."""
+
+    @abstractmethod
+    def lineup(self, env: Env, teams: Sequence[Team], member: int, *, greedy: bool) -> Lineup:
+        """The players of a world in which `member` takes part."""
+
+    def conclude(self, history: Sequence[Row]) -> Row:
+        """What one seed's log adds to its result."""
+        returns = [row["eval/return"] for row in history if "eval/return" in row]
+        return {"average_reward": known_mean(returns)}
+
+    def pictures(self, histories: Sequence[Sequence[Row]]) -> list[Picture]:
+        return []
+
+
+def score(env: Env, lineup: Lineup, episodes: Split, key: Array) -> dict[str, Array]:
+    """Each agent's mean return, and the mean length, over episodes that did not fail."""
+    plays = jax.vmap(lambda key: play_episode(env, lineup.actor, lineup.memory, key))(
+        episodes.keys(key)
+    )
+    returns, length, failed = episodes.gather(
+        (plays.episode.returns, plays.episode.length, plays.failed)
+    )
+    return {
+        "returns": jnp.mean(returns, 0, where=~failed[:, None]),
+        "lengths": jnp.full(returns.shape[1], jnp.mean(length, where=~failed)),
+        "failed_episodes": failed.sum(),
+    }

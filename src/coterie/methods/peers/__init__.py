@@ -1,0 +1,1 @@
+"""Peer learning (Derstroff, Cerrato, Brugger, Peters and Kramer, AAAI 2024)."""

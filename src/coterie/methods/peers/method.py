@@ -1,0 +1,143 @@
+"""The `peers` method: building a group, and judging how it did."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from coterie.analysis.history import Row, series
+from coterie.analysis.pictures import Curve, Curves, Picture, Shares
+from coterie.core import trees
+from coterie.core.env import Env, View
+from coterie.core.errors import UserError
+from coterie.core.layout import Split
+from coterie.learners.base import Learner
+from coterie.learners.off_policy import OffPolicyLearner
+from coterie.learners.variants import check_in_step, variant
+from coterie.methods.base import Lineup, LoadMember, Method, score
+from coterie.methods.peers.advisers import adviser_label, build_adviser
+from coterie.methods.peers.cohort import Cohort
+from coterie.methods.peers.options import PeerOptions
+from coterie.methods.peers.trainer import PeersTrainer
+from coterie.methods.team import Team, find_member, in_member_order
+from coterie.nets.policy import NetworkPolicy
+
+_MOST_TRUST_PICTURES = 4
+
+
+class Peers(PeerOptions, Method):
+    """Learners in their own copies of a task advise each other, and learn whom to trust."""
+
+    def trainer(self, env: Env, learner: Learner, load_member: LoadMember) -> PeersTrainer:
+        if (agents := sum(role.agents for role in env.roles.values())) != 1:
+            raise UserError(
+                f"method.name=peers needs a task for one agent, but this one has {agents}. "
+                "Use method.name=solo."
+            )
+        ((role_name, role),) = env.roles.items()
+        changes = self.learners or ({},) * self.members
+        learners = [
+            variant(learner, each, f"method.learners.{i}") for i, each in enumerate(changes)
+        ]
+        alike: dict[OffPolicyLearner, list[int]] = {}
+        for member, each in enumerate(learners):
+            if not isinstance(each, OffPolicyLearner):
+                raise UserError(
+                    "method.name=peers needs a learner that can learn from others' actions. "
+                    "Set learner.name to dqn, sac or td3."
+                )
+            each.check(env, role)
+            shared_rate = each.model_copy(update={"learning_rate": learner.learning_rate})
+            alike.setdefault(shared_rate, []).append(member)
+        check_in_step(learners)
+        if learners[0].envs > self.trust_buffer_size:
+            raise UserError("method.trust_buffer_size is less than learner.envs. Raise it.")
+        cohorts = [
+            Cohort(
+                tuple(members),
+                tuple(learners[i].learning_rate for i in members),
+                kind,
+                self,
+                env,
+                role_name,
+            )
+            for kind, members in alike.items()
+        ]
+        return PeersTrainer(
+            cohorts, [build_adviser(each, env, role, load_member) for each in self.advisers]
+        )
+
+    def lineup(self, env: Env, teams: Sequence[Team], member: int, *, greedy: bool) -> Lineup:
+        return _alone(trees.take(find_member(teams, member).networks.policy, 0), greedy)
+
+    def evaluate(
+        self, env: Env, teams: Sequence[Team], episodes: Split, key: Array, *, greedy: bool
+    ) -> dict[str, Array]:
+        """Each learner plays alone, and all play the same episodes."""
+        play = jax.vmap(lambda policy: score(env, _alone(policy, greedy), episodes, key))
+        result = in_member_order(
+            [play(team.networks.policy) for team in teams], [team.members for team in teams]
+        )
+        return {
+            "return": result["returns"].mean(),
+            "returns": result["returns"][:, 0],
+            "lengths": result["lengths"][:, 0],
+            "failed_episodes": jnp.sum(result["failed_episodes"]),
+        }
+
+    def conclude(self, history: Sequence[Row]) -> Row:
+        return super().conclude(history) | {
+            "agent_values": history[-1]["agent_values"],
+            "follow_share": _shares(_late_follows(history).sum(0)),
+        }
+
+    def pictures(self, histories: Sequence[Sequence[Row]]) -> list[Picture]:
+        learners = [f"peer {member}" for member in range(self.members)]
+        group = learners + [adviser_label(adviser) for adviser in self.advisers]
+
+        def by_adviser(title: str, unit: str, steps: np.ndarray, values: np.ndarray) -> Curves:
+            return Curves(
+                title, unit, [Curve(name, steps, values[..., j]) for j, name in enumerate(group)]
+            )
+
+        late = _shares(np.sum([_late_follows(history) for history in histories], axis=0))
+        steps, totals = series(histories, "follows_total")
+        recent = np.diff(totals.sum(2), axis=1, prepend=0)
+        followed = np.where(recent.any(-1, keepdims=True), _shares(recent), np.nan)
+        trust = series(histories, "trust")[1]
+        each_trust = list(enumerate(learners)) if self.members <= _MOST_TRUST_PICTURES else []
+        return [
+            Shares(
+                "Who followed whom, in the second half", "learner", "adviser", learners, group, late
+            ),
+            by_adviser(
+                "How much each adviser was followed", "share of advised steps", steps, followed
+            ),
+            by_adviser("Agent values", "shared rating", *series(histories, "agent_values")),
+            by_adviser("Trust, averaged over the learners", "trust", steps, trust.mean(2)),
+            *(
+                by_adviser(f"Trust held by {name}", "trust", steps, trust[:, :, i])
+                for i, name in each_trust
+            ),
+        ]
+
+
+def _alone(policy: NetworkPolicy, greedy: bool) -> Lineup:
+    def actor(memory: Any, views: dict[str, View], key: Array) -> tuple[Any, dict[str, Array]]:
+        ((role, view),) = views.items()
+        return None, {role: policy.act(None, trees.take(view, 0), key=key, greedy=greedy)[1][None]}
+
+    return Lineup(actor, None)
+
+
+def _late_follows(history: Sequence[Row]) -> np.ndarray:
+    """`[learners, group]` steps since the last row at or before the middle of the run."""
+    early = [row["follows_total"] for row in history if 2 * row["step"] <= history[-1]["step"]]
+    return np.array(history[-1]["follows_total"]) - (early[-1] if early else 0)
+
+
+def _shares(counts: np.ndarray) -> np.ndarray:
+    return counts / np.maximum(counts.sum(-1, keepdims=True), 1)

@@ -1,0 +1,123 @@
+"""Distributions over one agent's action, in the environment's units."""
+
+import math
+from abc import abstractmethod
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from coterie.core.spaces import Box
+
+_HALF_LOG_TAU = 0.5 * math.log(math.tau)
+
+
+class Distribution(eqx.Module):
+    @abstractmethod
+    def sample(self, key: Array) -> Array: ...
+
+    @abstractmethod
+    def mode(self) -> Array: ...
+
+
+class Categorical(Distribution):
+    """Independent choices along the last axis of `logits`, among those `allowed`."""
+
+    logits: Array
+    allowed: Array | None = None
+
+    def sample(self, key: Array) -> Array:
+        return jax.random.categorical(key, self._masked())
+
+    def mode(self) -> Array:
+        return jnp.argmax(self._masked(), axis=-1)
+
+    def log_prob(self, action: Array) -> Array:
+        chosen = action[..., None] == jnp.arange(self.logits.shape[-1])
+        return jnp.sum(jnp.where(chosen, jax.nn.log_softmax(self._masked()), 0.0))
+
+    def entropy(self) -> Array:
+        log_probs = jax.nn.log_softmax(self._masked())
+        return -jnp.sum(jnp.exp(log_probs) * log_probs)
+
+    def _masked(self) -> Array:
+        # Finite, so that a forbidden action adds 0 to the entropy rather than 0 × ∞.
+        return self.logits if self.allowed is None else jnp.where(self.allowed, self.logits, -1e30)
+
+
+class Gaussian(Distribution):
+    """Unbounded. The step clips the action; probabilities are those of the unclipped one."""
+
+    mean: Array
+    log_std: Array
+
+    def sample(self, key: Array) -> Array:
+        return self.mean + jnp.exp(self.log_std) * jax.random.normal(key, self.mean.shape)
+
+    def mode(self) -> Array:
+        return self.mean
+
+    def log_prob(self, action: Array) -> Array:
+        distance = (action - self.mean) * jnp.exp(-self.log_std)
+        return jnp.sum(-0.5 * distance**2 - self.log_std - _HALF_LOG_TAU)
+
+    def entropy(self) -> Array:
+        return jnp.sum(self.log_std + 0.5 + _HALF_LOG_TAU)
+
+
+class Squashed(Distribution):
+    """tanh of a Gaussian, scaled to the box.
+
+    With `features` h and a matrix of log σ, the noise is hΞ with Ξ ~ N(0, σ²), so one key gives
+    noise that varies smoothly with the state (gSDE; Raffin, Kober and Stulp, 2021).
+    """
+
+    mean: Array
+    log_std: Array
+    space: Box = eqx.field(static=True)
+    features: Array | None = None
+
+    def sample(self, key: Array) -> Array:
+        return self.space.from_unit(self.unit_sample(key)[0])
+
+    def mode(self) -> Array:
+        return self.space.from_unit(jnp.tanh(self.mean))
+
+    def unit_sample(self, key: Array) -> tuple[Array, Array]:
+        """A reparameterised sample in [-1, 1], and its log density, taken before the squash."""
+        std, log_std = jnp.exp(self.log_std), self.log_std
+        distance = jax.random.normal(key, std.shape)
+        noise = std * distance
+        if self.features is not None:
+            noise = self.features @ noise
+            variance = self.features**2 @ std**2 + 1e-6
+            distance, log_std = noise * jax.lax.rsqrt(variance), 0.5 * jnp.log(variance)
+        raw = self.mean + noise
+        log_slope = 2 * (math.log(2) - raw - jax.nn.softplus(-2 * raw))  # log(1 - tanh²)
+        return jnp.tanh(raw), jnp.sum(-0.5 * distance**2 - log_std - _HALF_LOG_TAU - log_slope)
+
+
+class Jittered(Distribution):
+    """A point of [-1, 1] plus clipped Gaussian noise, scaled to the box."""
+
+    unit: Array
+    std: float = eqx.field(static=True)
+    space: Box = eqx.field(static=True)
+
+    def sample(self, key: Array) -> Array:
+        noise = self.std * jax.random.normal(key, self.unit.shape)
+        return self.space.from_unit(jnp.clip(self.unit + noise, -1.0, 1.0))
+
+    def mode(self) -> Array:
+        return self.space.from_unit(self.unit)
+
+
+class Certain(Distribution):
+    action: Array
+
+    def sample(self, key: Array) -> Array:
+        return self.action
+
+    def mode(self) -> Array:
+        return self.action

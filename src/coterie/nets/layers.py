@@ -1,0 +1,127 @@
+"""Dense layers, MLPs and the LSTM. Each handles one example."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from coterie.core import trees
+
+Activation = Literal["relu", "tanh"]
+
+
+class Dense(eqx.Module):
+    weight: Array  # [inputs, outputs], which under `vmap` is a product without a transpose
+    bias: Array
+
+    def __call__(self, x: Array) -> Array:
+        return x @ self.weight + self.bias
+
+
+def dense_layers(
+    sizes: Sequence[tuple[int, int]], key: Array, gains: Sequence[float] | None = None
+) -> tuple[Dense, ...]:
+    """Layers of the given (inputs, outputs), from one draw, since each draw is slow to compile.
+
+    Weights and biases are uniform in ±1/√inputs. With `gains`, biases are zero and weights have
+    the variance of an orthogonal matrix times its gain.
+    """
+    counts = [(inputs + 1) * outputs for inputs, outputs in sizes]
+    draws = jax.random.uniform(key, (sum(counts),), minval=-1.0)
+    layers = []
+    for index, (inputs, outputs) in enumerate(sizes):
+        block = draws[sum(counts[:index]) : sum(counts[: index + 1])].reshape(inputs + 1, outputs)
+        if gains is None:
+            layers.append(Dense(block[:-1] / math.sqrt(inputs), block[-1] / math.sqrt(inputs)))
+        else:
+            bound = gains[index] * math.sqrt(3 / max(inputs, outputs))
+            layers.append(Dense(block[:-1] * bound, jnp.zeros(outputs)))
+    return tuple(layers)
+
+
+class Network(eqx.Module):
+    """Hidden layers, optionally an LSTM, and a linear output."""
+
+    layers: tuple[Dense, ...]
+    lstm: Dense | None  # [input, hidden state] -> input, forget, candidate and output gates
+    output: Dense
+    activation: Activation = eqx.field(static=True)
+    layer_norm: bool = eqx.field(static=True)
+
+    @classmethod
+    def create(
+        cls,
+        inputs: int,
+        hidden: Sequence[int],
+        outputs: int,
+        *,
+        key: Array,
+        activation: Activation = "relu",
+        lstm: int | None = None,
+        layer_norm: bool = False,
+        output_gain: float | None = None,
+    ) -> Self:
+        widths = [inputs, *hidden]
+        sizes = list(itertools.pairwise(widths))
+        gains = [math.sqrt(2)] * len(sizes)
+        if lstm:
+            sizes, gains = [*sizes, (widths[-1] + lstm, 4 * lstm)], [*gains, 1.0]
+        sizes.append((lstm or widths[-1], outputs))
+        made = dense_layers(sizes, key, None if output_gain is None else [*gains, output_gain])
+        cell = made[-2] if lstm else None
+        return cls(made[: len(hidden)], cell, made[-1], activation, layer_norm)
+
+    def blank_memory(self) -> Array | None:
+        """The LSTM's hidden and cell states, `[2, width]`."""
+        return None if self.lstm is None else jnp.zeros((2, self.lstm.bias.shape[-1] // 4))
+
+    def __call__(self, x: Array) -> Array:
+        """The output of a network without memory."""
+        return self.output(self.embed(x))
+
+    def embed(self, x: Array) -> Array:
+        for layer in self.layers:
+            x = layer(x)
+            if self.layer_norm:
+                x = jax.nn.standardize(x)
+            x = jax.nn.relu(x) if self.activation == "relu" else jnp.tanh(x)
+        return x
+
+    def recall(self, memory: Any, x: Array) -> tuple[Any, Array]:
+        """The next memory, and the features that `output` reads."""
+        return self._remember(memory, self.embed(x))
+
+    def recall_sequence(self, memory: Any, xs: Array, ended: Array) -> tuple[Any, Array]:
+        """`recall` along `[time]`: the memory after each step, before any episode end clears it."""
+        embedded = jax.vmap(self.embed)(xs)
+        if self.lstm is None:
+            return None, embedded
+
+        def advance(memory: Array, step: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
+            memory, features = self._remember(memory, step[0])
+            return forget(memory, step[1]), (memory, features)
+
+        return lax.scan(advance, memory, (embedded, ended))[1]
+
+    def _remember(self, memory: Any, x: Array) -> tuple[Any, Array]:
+        if self.lstm is None:
+            return None, x
+        write, keep, candidate, read = jnp.split(self.lstm(jnp.concatenate([x, memory[0]])), 4)
+        # The 1 makes a new cell keep most of what it holds (Jozefowicz et al., 2015).
+        cell = jax.nn.sigmoid(keep + 1) * memory[1] + jax.nn.sigmoid(write) * jnp.tanh(candidate)
+        hidden = jax.nn.sigmoid(read) * jnp.tanh(cell)
+        return jnp.stack([hidden, cell]), hidden
+
+
+def forget(memory: Any, ended: Array) -> Any:
+    return trees.select(ended, trees.zeros_like(memory), memory)
+
+
+def multiplications(inputs: int, hidden: Sequence[int], outputs: int) -> int:
+    """In one forward pass of one example."""
+    return sum(a * b for a, b in itertools.pairwise([inputs, *hidden, outputs]))

@@ -1,0 +1,89 @@
+"""One episode as a GIF or an MP4."""
+
+import contextlib
+import functools
+import importlib.util
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from PIL import Image
+
+from coterie.core import rollout
+from coterie.core.devices import seed_key
+from coterie.core.env import Env
+from coterie.core.errors import UserError
+from coterie.core.host import finish
+from coterie.methods.base import Lineup
+from coterie.runs.files import atomically
+
+_SHORTEST_FRAME_SECONDS = 0.04
+
+
+def check_video_path(path: Path) -> None:
+    if path.suffix.lower() not in (".gif", ".mp4"):
+        raise UserError(f"--out {path}: a video's name must end in .gif or .mp4.")
+    if path.suffix.lower() == ".mp4" and not importlib.util.find_spec("imageio_ffmpeg"):
+        raise UserError("MP4 needs the package imageio-ffmpeg. Install it, or write a .gif.")
+
+
+def write_video(
+    env: Env, lineup: Lineup, path: Path, *, seed: int, seconds: float
+) -> dict[str, Any]:
+    """At the pace of simulated time, until the episode ends or `seconds` of video are made."""
+    env = env.fork(drawn=True)
+    stride = max(1, round(_SHORTEST_FRAME_SECONDS / env.seconds_per_step))
+    frame_seconds = stride * env.seconds_per_step
+    reset_key, key = jax.random.split(seed_key(seed))
+    advance = jax.jit(functools.partial(rollout.continue_playthrough, env, lineup.actor, key=key))
+    play = finish(
+        jax.jit(functools.partial(rollout.begin_playthrough, env))(lineup.memory, reset_key)
+    )
+
+    def frames() -> Iterator[np.ndarray]:
+        nonlocal play
+        yield env.render(jax.device_get(play.episode.state))
+        while not play.ended and play.episode.length * env.seconds_per_step < seconds:
+            play = finish(advance(play))
+            if play.ended or play.episode.length % stride == 0:
+                yield env.render(jax.device_get(play.episode.state))
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomically(path) as scratch:
+        (_write_gif if path.suffix.lower() == ".gif" else _write_mp4)(
+            scratch, frames(), frame_seconds
+        )
+    return {
+        "video": str(path),
+        "steps": int(play.episode.length),
+        "return": float(play.episode.returns.mean()),
+    }
+
+
+def _write_gif(path: Path, frames: Iterator[np.ndarray], frame_seconds: float) -> None:
+    images = (Image.fromarray(frame).quantize(128, Image.Quantize.FASTOCTREE) for frame in frames)
+    next(images).save(
+        path, "GIF", save_all=True, append_images=images, duration=1000 * frame_seconds, loop=0
+    )
+
+
+def _write_mp4(path: Path, frames: Iterator[np.ndarray], frame_seconds: float) -> None:
+    import imageio_ffmpeg
+
+    first = next(frames)
+    size, container = first.shape[1::-1], ["-f", "mp4"]
+    writer = imageio_ffmpeg.write_frames(
+        str(path),
+        size,
+        fps=1 / frame_seconds,
+        macro_block_size=2,
+        output_params=container,
+        ffmpeg_log_level="error",
+    )
+    with contextlib.closing(writer):
+        writer.send(None)
+        for frame in itertools.chain([first], frames):
+            writer.send(np.ascontiguousarray(frame))

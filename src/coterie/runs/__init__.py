@@ -1,0 +1,1 @@
+"""Configs, the one training loop, checkpoints, metrics and trackers."""

@@ -1,0 +1,180 @@
+"""A trainer, compiled for many seeds on many devices."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.sharding import NamedSharding, PartitionSpec
+
+from coterie.core import trees
+from coterie.core.clock import Clock
+from coterie.core.devices import usable_memory
+from coterie.core.errors import UserError
+from coterie.core.host import finish
+from coterie.core.layout import SEED, Layout, Placement, placements, plan_layout
+from coterie.core.rollout import Ending
+from coterie.core.tally import Tally
+from coterie.methods.base import Trainer
+from coterie.runs.keys import Purpose, as_words, key_for, padded_seeds
+
+_LONGEST_CHUNK_SECONDS = 1.0  # by the rough estimate of a round's cost
+_MOST_CHUNK_STEPS = 2**16
+
+
+class Engine:
+    def __init__(
+        self, trainer: Trainer, seeds: range, devices: Sequence[Any], *, keep_endings: bool = False
+    ) -> None:
+        self.trainer, self.keep_endings, work = trainer, keep_endings, trainer.work()
+        self.layout = plan_layout(work, len(seeds), len(devices))
+        self.mesh = self.layout.mesh(devices)
+        self.round_seconds = sum(stack.seconds(self.layout, len(seeds)) for stack in work)
+        by_size = _MOST_CHUNK_STEPS * work[0].envs // trainer.round_steps
+        self.most_rounds = max(1, min(int(_LONGEST_CHUNK_SECONDS / self.round_seconds), by_size))
+        self._seeds = padded_seeds(seeds, self.layout)
+        # What one device would hold: the state without ghosts, as checkpoints store it.
+        self.shapes = jax.eval_shape(self._init_for(Layout()), np.zeros(len(seeds), np.uint32))
+        self.placements = placements(self.shapes, Placement((SEED,)))
+        self._specs = jax.tree.map(lambda place: PartitionSpec(*place.axes), self.placements)
+        self.padded_shapes = jax.tree.map(self._padded, self.shapes, self.placements)
+        self._init: Any = None
+        self._advance: Any = None
+
+    def check_memory(self) -> int:
+        """The state's size in bytes, if it fits."""
+        needed = trees.size_in_bytes(self.padded_shapes)
+        if self._advance is not None:
+            needed += self._advance.memory_analysis().temp_size_in_bytes * self.layout.devices
+        if needed > (free := usable_memory(list(self.mesh.devices.flat))):
+            leaves = zip(
+                jax.tree.leaves(self.shapes), jax.tree.leaves(self.placements), strict=True
+            )
+            bulk = trees.size_in_bytes([shape for shape, place in leaves if place.bulk])
+            mend = "The replay buffers take most: lower learner.replay_size or seeds."
+            if bulk < needed / 2:
+                mend = "Lower seeds, learner.envs, learner.hidden or the batch size."
+            raise UserError(
+                f"This run needs {needed / 1e9:,.1f} GB of memory, but {free / 1e9:,.1f} GB is free.\n{mend}"
+            )
+        return needed
+
+    def compile(self, submit: Callable[..., Any]) -> Callable[[], None]:
+        """Trace here and hand the compiling to `submit`. The function returned waits for it."""
+        everywhere, by_seed = PartitionSpec(), PartitionSpec(SEED)
+        chunk = self._spread(
+            self._chunk, (self._specs, by_seed, everywhere), (self._specs, by_seed)
+        )
+        order = self._order(Clock(np.arange(1), self.trainer.round_steps, np.zeros(1)), clear=False)
+        advance = submit(
+            jax.jit(chunk, donate_argnums=0).lower(self.padded_shapes, self._seeds, order).compile
+        )
+        init = jax.jit(self._spread(self._init_for(self.layout), (by_seed,), self._specs))
+        begin = submit(init.lower(self._seeds).compile)
+
+        def wait() -> None:
+            self._init, self._advance = begin.result(), advance.result()
+
+        return wait
+
+    def init(self) -> Any:
+        return finish(self._init(self._seeds))
+
+    def advance(self, state: Any, clock: Clock, *, clear: bool) -> tuple[Any, Ending | None]:
+        """Run the clock's rounds, consuming `state`. `clear` zeroes its tallies first.
+
+        The result does not depend on how rounds are grouped into calls.
+        """
+        state, endings = finish(self._advance(state, self._seeds, self._order(clock, clear=clear)))
+        seeds = jax.tree.leaves(self.shapes)[0].shape[0]
+        return state, trees.take(jax.device_get(endings), np.s_[:seeds, : len(clock.rounds)])
+
+    def fetch(self, state: Any) -> Any:
+        """A NumPy copy of the state without its ghosts. Bulk fields are None."""
+
+        def copy(leaf: Array, shape: Any, place: Placement) -> np.ndarray | None:
+            return None if place.bulk else np.array(leaf)[tuple(map(slice, shape.shape))]
+
+        return jax.tree.map(copy, state, self.shapes, self.placements)
+
+    def put(self, state: Any, fetched: Any) -> Any:
+        """Undo `fetch`. Where `fetched` has None, the leaf of `state` stays."""
+
+        def place(leaf: Array, value: np.ndarray | None) -> Array:
+            if value is None:
+                return leaf
+            ghosts = [(0, full - real) for full, real in zip(leaf.shape, value.shape, strict=True)]
+            return jax.device_put(
+                np.pad(value, ghosts, mode="edge"), leaf.sharding, may_alias=False
+            )
+
+        return jax.tree.map(place, state, fetched)
+
+    def _init_for(self, layout: Layout) -> Callable[[Array], Any]:
+        return jax.vmap(lambda seed: self.trainer.init(key_for(seed, Purpose.INIT), layout))
+
+    def _chunk(self, state: Any, seeds: Array, order: Any) -> tuple[Any, Ending | None]:
+        count, clear, timetable = order
+
+        def cleared(node: Any) -> Any:
+            return trees.select(clear, trees.zeros_like(node), node) if _is_tally(node) else node
+
+        def one_round(index: Any, state: Any) -> tuple[Any, Ending]:
+            number, tick = trees.take(
+                timetable, index
+            )  # outside `vmap`, so branches on it are real
+
+            def one_seed(state: Any, seed: Array) -> tuple[Any, Ending]:
+                return self.trainer.advance(
+                    state, tick, key_for(seed, Purpose.TRAIN, number), self.layout
+                )
+
+            return jax.vmap(one_seed)(state, seeds)
+
+        def logged_round(index: Array, carry: tuple[Any, Any]) -> tuple[Any, Any]:
+            state, ending = one_round(index, carry[0])
+            return state, jax.tree.map(lambda log, new: log.at[:, index].set(new), carry[1], ending)
+
+        state = jax.tree.map(cleared, state, is_leaf=_is_tally)
+        if not self.keep_endings:
+            return lax.fori_loop(
+                0, count, lambda index, state: one_round(index, state)[0], state
+            ), None
+        blank = jax.tree.map(
+            lambda x: jnp.zeros((len(seeds), self.most_rounds, *x.shape[1:]), x.dtype),
+            jax.eval_shape(one_round, 0, state)[1],
+        )
+        return lax.fori_loop(0, count, logged_round, (state, blank))
+
+    def _order(self, clock: Clock, *, clear: bool) -> Any:
+        """The chunk's inputs, padded to one shape so that it compiles once."""
+
+        def padded(table: np.ndarray) -> np.ndarray:
+            full = np.zeros(
+                (self.most_rounds, *table.shape[1:]), jax.dtypes.canonicalize_dtype(table.dtype)
+            )
+            full[: len(table)] = table
+            return full
+
+        timetable = jax.tree.map(padded, (as_words(clock.rounds), self.trainer.timetable(clock)))
+        return np.int32(len(clock.rounds)), np.bool_(clear), timetable
+
+    def _spread(self, function: Callable[..., Any], inputs: Any, outputs: Any) -> Any:
+        return jax.shard_map(
+            function, mesh=self.mesh, in_specs=inputs, out_specs=outputs, check_vma=False
+        )
+
+    def _padded(self, shape: Any, place: Placement) -> jax.ShapeDtypeStruct:
+        sizes = list(shape.shape)
+        for position, axis in enumerate(place.axes):
+            devices = getattr(self.layout, axis) if axis else 1
+            sizes[position] = math.ceil(sizes[position] / devices) * devices
+        sharding = NamedSharding(self.mesh, PartitionSpec(*place.axes))
+        return jax.ShapeDtypeStruct(tuple(sizes), shape.dtype, sharding=sharding)
+
+
+def _is_tally(node: Any) -> bool:
+    return isinstance(node, Tally)

@@ -1,0 +1,78 @@
+"""Scoring policies in environments of their own, with keys of their own."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+from jax.sharding import PartitionSpec
+
+from coterie.analysis.history import Row, plain
+from coterie.core import trees
+from coterie.core.env import Env
+from coterie.core.host import finish
+from coterie.core.layout import BATCH, SEED, Layout
+from coterie.methods.base import Method
+from coterie.methods.team import Team
+from coterie.runs.config import Scoring
+from coterie.runs.keys import Purpose, as_words, key_for, padded_seeds
+
+
+class Evaluator:
+    def __init__(
+        self, method: Method, env: Env, options: Scoring, seeds: range, devices: Sequence[Any]
+    ) -> None:
+        self._env, self._count = env.fork(), len(seeds)
+        cores = len(devices) if env.saveable else 1  # Python environments take turns anyway
+        by_seed = min(len(seeds), cores)
+        layout = Layout(seed=by_seed, batch=min(cores // by_seed, options.episodes))
+        episodes = layout.split(BATCH, options.episodes)
+        self._seeds = padded_seeds(seeds, layout)
+
+        def one_seed(teams: Sequence[Team], seed: Array, step: Array) -> dict[str, Array]:
+            key = key_for(seed, Purpose.EVALUATE, step)
+            return method.evaluate(self._env, teams, episodes, key, greedy=options.greedy)
+
+        split = PartitionSpec(SEED)
+        self._evaluate: Any = jax.jit(
+            jax.shard_map(
+                jax.vmap(one_seed, (0, 0, None)),
+                mesh=layout.mesh(devices),
+                in_specs=(split, split, PartitionSpec()),
+                out_specs=split,
+                check_vma=False,
+            )
+        )
+
+    def compile(self, shapes: Sequence[Team], submit: Callable[..., Any]) -> Callable[[], None]:
+        """Compile ahead of the first call, as `Engine.compile` does."""
+        padded = jax.tree.map(
+            lambda x: jax.ShapeDtypeStruct((len(self._seeds), *x.shape[1:]), x.dtype), shapes
+        )
+        compiled = submit(self._evaluate.lower(padded, self._seeds, as_words(0)).compile)
+
+        def wait() -> None:
+            self._evaluate = compiled.result()
+
+        return wait
+
+    def __call__(self, teams: Sequence[Team], step: int) -> list[Row]:
+        """One result for each seed. The same step always plays the same episodes."""
+        padded = trees.take(teams, np.minimum(np.arange(len(self._seeds)), self._count - 1))
+        results = jax.device_get(finish(self._evaluate(padded, self._seeds, as_words(step))))
+        self._env.release()
+        return [plain(trees.take(results, seed)) for seed in range(self._count)]
+
+
+def final_results(
+    method: Method, seeds: range, results: Sequence[Row], histories: Sequence[Sequence[Row]]
+) -> list[Row]:
+    """Each seed's evaluation, with what the method concludes from its log, if it has one yet."""
+    conclusions = [plain(method.conclude(rows)) if rows else {} for rows in histories] or [
+        {}
+    ] * len(seeds)
+    return [
+        {"seed": seed, "return": result["return"], **result, **conclusion}
+        for seed, result, conclusion in zip(seeds, results, conclusions, strict=True)
+    ]

@@ -1,0 +1,132 @@
+"""Files that are whole or absent, and arrays that are checked when they are read."""
+
+import contextlib
+import json
+import os
+import shutil
+import zlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from coterie.core import trees
+from coterie.core.errors import UserError
+
+FORMAT_VERSION = 1
+
+
+class DamagedFile(UserError):
+    pass
+
+
+@contextlib.contextmanager
+def atomically(path: Path) -> Iterator[Path]:
+    """A scratch path, for a file or a new folder, that becomes `path` once it is safely on disk."""
+    scratch = path.with_name(f".{path.name}.partial")
+    _remove(scratch)
+    try:
+        yield scratch
+        for written in (*scratch.glob("*"), scratch) if scratch.is_dir() else (scratch,):
+            _sync(written)
+        scratch.replace(path)
+        _sync(path.parent)
+    finally:
+        _remove(scratch)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomically(path) as scratch:
+        scratch.write_text(text, "utf-8")
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any], details: Mapping[str, Any]) -> None:
+    # safetensors writes any other memory order scrambled, without an error.
+    ordered = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    checksums = {name: zlib.crc32(array) for name, array in ordered.items()}
+    header = json.dumps({"format": FORMAT_VERSION, "details": details, "checksums": checksums})
+    try:
+        save_file(ordered, path, {"coterie": header, "checksum": str(zlib.crc32(header.encode()))})
+    except SafetensorError as error:
+        raise OSError(str(error)) from error
+    path.chmod(path.parent.stat().st_mode & 0o666)  # safetensors makes it private to its owner
+
+
+class ArrayFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._opened() as file:
+            metadata = file.metadata() or {}
+            header = json.loads(metadata["coterie"])
+        check_format(header, path)
+        if str(zlib.crc32(metadata["coterie"].encode())) != metadata.get("checksum"):
+            raise DamagedFile(f"{path} is damaged: its header fails its checksum.")
+        self.details: dict[str, Any] = header["details"]
+        self.checksums: dict[str, int] = header["checksums"]
+
+    def read(self, name: str) -> np.ndarray:
+        with self._opened() as file:  # closed each time, or all that was read would stay mapped
+            return self._checked(file, name)
+
+    def read_like(
+        self, like: trees.Tree, prefix: str = "", leading: tuple[int, ...] = ()
+    ) -> trees.Tree:
+        """The arrays named as the leaves of `like`, whose shapes they must have after `leading`."""
+        leaves = []
+        with self._opened() as file:
+            for name, wanted in trees.named_leaves(like).items():
+                if prefix + name not in self.checksums:
+                    raise UserError(f"{self.path} does not fit this run: it lacks {prefix}{name}.")
+                leaves.append(array := self._checked(file, prefix + name))
+                if (array.shape, array.dtype) != ((*leading, *wanted.shape), wanted.dtype):
+                    raise UserError(
+                        f"{self.path} does not fit this run: {prefix}{name} is {array.dtype} of shape "
+                        f"{array.shape}, not {wanted.dtype} of shape {(*leading, *wanted.shape)}."
+                    )
+        return jax.tree.unflatten(jax.tree.structure(like), leaves)
+
+    def _checked(self, file: Any, name: str) -> np.ndarray:
+        array = file.get_tensor(name)
+        if zlib.crc32(array) != self.checksums[name]:
+            raise DamagedFile(f"{self.path} is damaged: {name} fails its checksum.")
+        return array
+
+    @contextlib.contextmanager
+    def _opened(self) -> Iterator[Any]:
+        try:
+            with safe_open(self.path, "numpy") as file:
+                yield file
+        except (SafetensorError, OSError, KeyError, ValueError) as error:
+            raise DamagedFile(f"{self.path} is damaged or not ours: {error}.") from None
+
+
+def check_format(header: Any, path: Path) -> None:
+    version = header.get("format") if isinstance(header, dict) else None
+    if not isinstance(version, int):
+        raise DamagedFile(f"{path} is damaged: it has no format version.")
+    if version > FORMAT_VERSION:
+        raise UserError(
+            f"{path} has format version {version}, and this Coterie reads up to "
+            f"{FORMAT_VERSION}. Upgrade Coterie."
+        )
+
+
+def _sync(path: Path) -> None:
+    if path.is_dir() and os.name == "nt":  # Windows cannot open a folder
+        return
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

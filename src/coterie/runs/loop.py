@@ -1,0 +1,282 @@
+"""The one training loop: compiled chunks, with logging, checkpoints and Ctrl-C between them."""
+
+import json
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from coterie.analysis.history import Row, known_mean, plain
+from coterie.core import trees
+from coterie.core.errors import UserError
+from coterie.methods.team import Team
+from coterie.runs.best import Best
+from coterie.runs.checkpoints import Checkpoint, platform_of, save_checkpoint
+from coterie.runs.evaluation import Evaluator, final_results
+from coterie.runs.files import write_text
+from coterie.runs.folder import RunFolder
+from coterie.runs.interrupts import Interrupted, held_signals
+from coterie.runs.logs import Logs
+from coterie.runs.plan import Plan
+from coterie.runs.policy_files import save_teams, weights_sha256
+from coterie.runs.position import Calendar, Position
+from coterie.runs.progress import ProgressBar
+from coterie.runs.trackers import tracking
+from coterie.runs.yaml_text import dump_yaml
+
+Callback = Callable[[Row], Any]
+
+_CHUNK_SECONDS = 0.5
+_MOST_SAVING_SHARE = 0.05
+
+
+class Training:
+    """One start of a run, in a folder whose lock is held."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        folder: RunFolder,
+        bar: ProgressBar,
+        callback: Callback | None,
+        started: float,
+    ) -> None:
+        """Compiles and loads. Nothing is written until `run`."""
+        self.config, self.folder, self.engine = plan.setup.config, folder, plan.engine
+        self.method, self.trainer = plan.setup.method, plan.engine.trainer
+        self.bar, self.callback = bar, callback
+        self.calendar = Calendar(self.config, self.trainer.round_steps)
+        checkpoint = Checkpoint.latest(self.folder.checkpoints)
+        self.position = checkpoint.position if checkpoint else Position()
+        if (
+            self.config.unit == "steps"
+            and self.step - self.trainer.round_steps >= self.config.budget
+        ):
+            raise UserError(
+                f"steps={self.config.steps}: {self.folder.path} has already taken {self.step:,} "
+                "steps. Give a larger budget, or another --out."
+            )
+        seeds = self.config.seed_numbers
+        self.logs = Logs(
+            self.folder, seeds, self.position.log_sizes, episodes=self.config.log.episodes
+        )
+        self.evaluate = Evaluator(
+            self.method, plan.setup.env, self.config.eval, seeds, plan.devices
+        )
+        self._clock_zero = started - self.position.seconds
+        self._compile()
+        self.state = self.engine.init()
+        if checkpoint:
+            self._resume(checkpoint, plan)
+        else:
+            self._begin(plan)
+        self.view = self.engine.fetch(self.state)
+        self.results: list[Row] = []  # of an evaluation at the present step
+
+    @property
+    def step(self) -> int:
+        return self.position.rounds * self.trainer.round_steps
+
+    @property
+    def teams(self) -> tuple[Team, ...]:
+        return self.trainer.teams(self.view)
+
+    @property
+    def work(self) -> int:
+        """Steps of all members and seeds."""
+        return self.step * self.trainer.copies * self.config.seeds
+
+    def run(self) -> None:
+        self.folder.checkpoints.mkdir(exist_ok=True)
+        self.folder.summary.unlink(missing_ok=True)
+        write_text(self.folder.config, dump_yaml(self.config.as_dict()))
+        self.logs.rewind()
+        first_new_step = self.step + (self.position.recorded_rounds == self.position.rounds)
+        with (
+            held_signals() as signals,
+            tracking(self.config, self.folder.path, first_new_step) as self.track,
+        ):
+            self.bar.begin(self._share, self.work)
+            most_rounds, stopped = 1, False
+            next_save = time.perf_counter() + self.config.checkpoint.seconds
+            while not self.calendar.finished(self.position):
+                stopped = self._record()
+                if signals or stopped:
+                    break
+                if time.perf_counter() >= next_save:
+                    next_save = self._save()
+                most_rounds = self._advance(most_rounds)
+            # Saved before the closing row, so that an extended run logs as an unbroken one does.
+            self._save()
+            if signals and not (stopped or self.calendar.finished(self.position)):
+                message = f"Stopped at step {self.step:,}. Run the same command to resume."
+                raise Interrupted(signals[0], message)
+            self._record(closing=True)
+            self._close()
+
+    def _compile(self) -> None:
+        cores = self.engine.layout.devices
+        self.bar.note(
+            f"Compiling for {cores} device{'s' * (cores > 1)}. The training state takes "
+            f"{self.engine.check_memory() / 1e6:,.0f} MB."
+        )
+        started = time.perf_counter()
+        with ThreadPoolExecutor() as pool:  # one program compiles while the next is traced
+            waits = [
+                self.engine.compile(pool.submit),
+                self.evaluate.compile(self.trainer.teams(self.engine.shapes), pool.submit),
+            ]
+            for wait in waits:
+                wait()
+        self.position.compile_seconds += time.perf_counter() - started
+        self.engine.check_memory()
+
+    def _begin(self, plan: Plan) -> None:
+        view = self.engine.fetch(self.state)
+        teams = tuple(plan.borrowed.get(i, team) for i, team in enumerate(self.trainer.teams(view)))
+        if plan.borrowed:
+            self.state = self.engine.put(self.state, self.trainer.adopt(view, teams))
+        self.best = Best.before_any_evaluation(teams)
+
+    def _resume(self, checkpoint: Checkpoint, plan: Plan) -> None:
+        saveable = plan.setup.env.saveable
+        self.state, self.best = checkpoint.restore(self.engine, self.state, episodes=saveable)
+        self.bar.note(f"Resuming from step {self.step:,}.")
+        if not saveable:
+            self.bar.note("This environment's state cannot be saved, so its episodes start afresh.")
+        if checkpoint.platform != platform_of(self.engine):
+            self.bar.note("The devices or JAX version have changed, so rounding will differ.")
+        if plan.setup.learner.schedule != "constant" and self.config.budget > (
+            self.config.horizon or 0
+        ):
+            self.bar.note(f"The learning rate stays at 0 past horizon={self.config.horizon:g}.")
+
+    def _advance(self, most_rounds: int) -> int:
+        """Train for one chunk, and say how many rounds the next may have."""
+        position, started = self.position, time.perf_counter()
+        clock = self.calendar.next_chunk(position, most_rounds)
+        clear = self.calendar.logs(position.rounds)
+        self.state, endings = self.engine.advance(self.state, clock, clear=clear)
+        self.view, self.results = self.engine.fetch(self.state), []
+        position.rounds += len(clock.rounds)
+        self._check_finite()
+        if endings is not None:
+            self.logs.add_episodes(endings, clock)
+        if self.config.unit == "episodes":
+            position.episodes = min(row["episodes"] for row in self._metrics())
+        seconds = time.perf_counter() - started
+        position.training_seconds += seconds
+        position.seconds = time.perf_counter() - self._clock_zero
+        if not self.calendar.finished(position):
+            self._show_progress()
+        fitting = round(len(clock.rounds) * _CHUNK_SECONDS / seconds)
+        return max(1, min(fitting, 16 * most_rounds, self.engine.most_rounds))
+
+    def _check_finite(self) -> None:
+        for name, leaf in trees.named_leaves(self.teams).items():
+            if not np.isfinite(leaf).all():
+                seed = self.config.seed_numbers[np.argwhere(~np.isfinite(leaf))[0, 0]]
+                raise UserError(
+                    f"Weights became non-finite by step {self.step:,} (seed {seed}, "
+                    f"{name.partition('.networks.')[2]}). Any earlier checkpoint is whole.\n"
+                    "Lower learner.learning_rate, or scale down the rewards and observations."
+                )
+
+    def _record(self, *, closing: bool = False) -> bool:
+        """Do what falls due at this step, once. True if the callback asks to stop."""
+        rounds, due = self.position.rounds, self.calendar.due
+        if self.position.recorded_rounds == rounds:
+            return False
+        self.position.recorded_rounds = rounds
+        if due(self.config.keep_every, rounds):
+            assert self.config.keep_every is not None
+            nominal = self.step - self.step % self.config.keep_every
+            save_teams(self.folder.policy_file(nominal), self.teams, self.step)
+        if not (closing or self.calendar.logs(rounds)):
+            return False
+        started, rows = time.perf_counter(), self._metrics()
+        self.position.training_seconds += time.perf_counter() - started
+        if closing or due(self.config.eval.every, rounds):
+            self._evaluate()
+            for row, result in zip(rows, self.results, strict=True):
+                row |= {f"eval/{key}": value for key, value in result.items()}
+        self.logs.add_rows(rows)
+        self.track(rows)
+        answers = [self.callback(dict(row)) for row in rows] if self.callback else []
+        return any(answers)
+
+    def _metrics(self) -> list[Row]:
+        return [
+            plain(
+                {
+                    "step": self.step,
+                    "seed": seed,
+                    **self.trainer.metrics(trees.take(self.view, i), history),
+                }
+            )
+            for i, (seed, history) in enumerate(
+                zip(self.config.seed_numbers, self.logs.histories, strict=True)
+            )
+        ]
+
+    def _evaluate(self) -> None:
+        self.results = self.evaluate(self.teams, self.step)
+        self.best = self.best.updated(self.teams, self.results)
+
+    def _save(self) -> float:
+        """Write a checkpoint, and say when the next is due."""
+        started, options = time.perf_counter(), self.config.checkpoint
+        if self.position.rounds:
+            self.position.seconds = started - self._clock_zero
+            self.position.log_sizes = self.logs.durable_sizes()
+            save_checkpoint(
+                self.folder.checkpoints,
+                self.engine,
+                self.state,
+                self.best,
+                self.position,
+                options.keep,
+            )
+            self._save_policies()
+        now = time.perf_counter()
+        return now + max(options.seconds, (now - started) / _MOST_SAVING_SHARE)
+
+    def _save_policies(self) -> None:
+        save_teams(self.folder.policy_file("final"), self.teams, self.step)
+        if np.isfinite(self.best.returns).any():
+            save_teams(self.folder.policy_file("best"), self.best.teams, self.step)
+
+    def _close(self) -> None:
+        if not self.results:
+            self._evaluate()
+        self._save_policies()
+        self._show_progress()
+        summary = {
+            "steps": self.step,
+            "seconds": time.perf_counter() - self._clock_zero,
+            "compile_seconds": self.position.compile_seconds,
+            "steps_per_second": self.work / self.position.training_seconds,
+            "weights_sha256": weights_sha256(self.teams),
+            **platform_of(self.engine),
+            "final": final_results(
+                self.method, self.config.seed_numbers, self.results, self.logs.histories
+            ),
+        }
+        write_text(self.folder.summary, json.dumps(summary, indent=2) + "\n")
+
+    @property
+    def _share(self) -> float:
+        return self.calendar.spent(self.position) / self.config.budget
+
+    def _show_progress(self) -> None:
+        figure, histories = "", self.logs.histories
+        for key in (self.method.key_figure, "train/return"):
+            rows = reversed(range(len(histories[0])))
+            if (
+                last := next((i for i in rows if histories[0][i].get(key) is not None), None)
+            ) is not None:
+                figure = f"{key} {known_mean([history[last][key] for history in histories]):,.1f}"
+                break
+        self.bar.update(self._share, self.step, self.work, figure)

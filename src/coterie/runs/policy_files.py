@@ -1,0 +1,58 @@
+"""Files of weights that describe their own networks, so that loading one runs no user code."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from coterie.core import trees
+from coterie.core.devices import seed_key
+from coterie.core.env import Role
+from coterie.core.options import described, parse
+from coterie.core.spaces import space_from_json
+from coterie.learners import LEARNERS
+from coterie.methods.team import Team
+from coterie.runs.files import ArrayFile, atomically, write_arrays
+
+
+def save_teams(path: Path, teams: Sequence[Team], step: int) -> None:
+    """Leaves lead with `[seeds, members]`."""
+    seeds = len(jax.tree.leaves(teams)[0])
+    details = {"step": step, "seeds": seeds, "teams": [_describe(team) for team in teams]}
+    with atomically(path) as scratch:
+        write_arrays(scratch, trees.named_leaves(teams), details)
+
+
+def load_teams(path: Path) -> tuple[tuple[Team, ...], int]:
+    """The teams, and the step at which they were saved."""
+    file, teams = ArrayFile(path), []
+    for index, details in enumerate(file.details["teams"]):
+        spaces = (space_from_json(details[name]) for name in ("observation", "action"))
+        role, options = Role(*spaces, agents=details["agents"]), dict(details["learner"])
+        learner = parse(LEARNERS.find(options.pop("name")), options, "learner")
+        skeleton = jax.eval_shape(lambda: learner.networks(role, seed_key(0)))  # noqa: B023
+        leading = (file.details["seeds"], len(details["members"]))
+        networks = file.read_like(skeleton, f"{index}.networks.", leading)
+        teams.append(Team(networks, tuple(details["members"]), details["role"], role, learner))
+    return tuple(teams), file.details["step"]
+
+
+def weights_sha256(teams: Sequence[Team]) -> str:
+    digest = hashlib.sha256()
+    for leaf in jax.tree.leaves(teams):
+        digest.update(np.asarray(leaf).tobytes())
+    return digest.hexdigest()
+
+
+def _describe(team: Team) -> dict[str, Any]:
+    return {
+        "role": team.role_name,
+        "members": team.members,
+        "observation": team.role.observation.to_json(),
+        "action": team.role.action.to_json(),
+        "agents": team.role.agents,
+        "learner": {"name": LEARNERS.name_of(type(team.learner)), **described(team.learner)},
+    }

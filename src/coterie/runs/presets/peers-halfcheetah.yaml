@@ -1,0 +1,3 @@
+# Published: four SAC peers on HalfCheetah.
+preset: solo-halfcheetah
+method: {name: peers, members: 4}

@@ -1,0 +1,3 @@
+# peers-room, with a scripted adviser that leads them astray.
+preset: peers-room
+method: {advisers: [adversary]}

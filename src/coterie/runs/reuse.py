@@ -1,0 +1,70 @@
+"""Putting a saved run's policies back in an environment, to score or draw them."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from coterie.core.env import Env
+from coterie.core.errors import UserError
+from coterie.core.options import Options, Positive, SomeOptions, Whole, parse
+from coterie.envs.building import build_env
+from coterie.envs.check import check_shapes
+from coterie.runs.config import Scoring, Seed
+from coterie.runs.saved import Run
+from coterie.runs.sources import overlaid
+
+
+class EvalOptions(Scoring):
+    seed: Seed | None = None
+    """Play other episodes than the run's own last evaluation did."""
+    device: Literal["auto", "cpu", "gpu"] = "auto"
+    """Where to evaluate."""
+
+
+class RenderOptions(Options):
+    member: Annotated[Whole, Field(ge=0)] = 0
+    """Whose episode to draw."""
+    seed: Seed | None = None
+    """Which of the run's seeds. By default, the first."""
+    episode: Seed = 0
+    """Another number plays another episode."""
+    seconds: Annotated[Positive, Field(le=600)] = 10.0
+    """The longest video to make."""
+    greedy: bool = True
+    """Take the most likely action. Otherwise, sample."""
+
+
+def reopened(
+    run: Run, kind: type[SomeOptions], changes: Mapping[str, Any]
+) -> tuple[Env, SomeOptions]:
+    """The run's environment with any `env` changes, and the other changes as options."""
+    teams, _ = run.weights
+    settings = overlaid({"env": dict(run.config.env)}, changes)
+    section, nested = settings.pop("env"), settings.pop("eval", {})
+    inherited = {key: value for key, value in run.config.eval if key in kind.model_fields}
+    options = parse(
+        kind, {**inherited, **(nested if isinstance(nested, Mapping) else {}), **settings}
+    )
+    run.refuse_own_code(section["name"])
+    env, _ = build_env(section)
+    check_shapes(env)
+    if env.roles.keys() != {team.role_name for team in teams}:
+        raise UserError(f"env: it has the roles {list(env.roles)}, which are not this run's.")
+    for team in teams:
+        ours, theirs = team.role, env.roles[team.role_name]
+        widths = ours.observation.template(), theirs.observation.template()
+        if (
+            widths[0] != widths[1]
+            or ours.observation.width != theirs.observation.width
+            or ours.action != theirs.action
+        ):
+            raise UserError(
+                f"env: its spaces are {theirs.observation} and {theirs.action}, but the policy "
+                f"was trained on {ours.observation} and {ours.action}."
+            )
+        if theirs.agents != ours.agents and len(team.members) > 1:
+            raise UserError(
+                f"env: this run has one policy for each of {ours.agents} agents, not {theirs.agents}."
+            )
+    return env, options

@@ -1,0 +1,115 @@
+"""A saved run, opened for reading."""
+
+import json
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from coterie.analysis.history import Row, by_seed
+from coterie.core import trees
+from coterie.core.devices import start_jax
+from coterie.core.errors import UserError, suggestion
+from coterie.methods import METHODS
+from coterie.methods.base import Method
+from coterie.methods.team import Team, find_member
+from coterie.runs.config import Config
+from coterie.runs.folder import RunFolder
+from coterie.runs.player import Player
+from coterie.runs.policy_files import load_teams
+from coterie.runs.setup import build_part
+
+_PRETRAINED = Path(__file__).parents[1] / "pretrained"
+
+
+def pretrained() -> list[str]:
+    return sorted(f"pretrained:{path.parent.name}" for path in _PRETRAINED.glob("*/config.yaml"))
+
+
+class Run:
+    """`FOLDER`, `FOLDER@best`, `FOLDER@final`, `FOLDER@STEP` or `pretrained:NAME`."""
+
+    def __init__(self, reference: str | Path, *, method: Method | None = None) -> None:
+        """`method` saves finding it again by name, which one defined in a function cannot be."""
+        self.reference, self._method = str(reference), method
+        place, self.which = self.reference, "final"
+        if (parts := re.fullmatch(r"(.+)@([\w.]+)", place)) and not Path(place).is_dir():
+            place, self.which = parts.groups()
+        if place.startswith("pretrained:"):
+            if place not in pretrained():
+                raise UserError(f"There is no {place}. {suggestion(place, pretrained())}")
+            place = str(_PRETRAINED / place.removeprefix("pretrained:"))
+        self.path = Path(place).expanduser()
+        self.folder = RunFolder(self.path)
+        config = self.folder.stored_config() if self.folder.holds_run() else None
+        if config is None:
+            raise UserError(f"{place} is not a run folder: it has no config.yaml and checkpoints/.")
+        self.config: Config = config
+
+    def __repr__(self) -> str:
+        return f"Run({self.reference!r})"
+
+    def __fspath__(self) -> str:
+        return self.reference
+
+    @cached_property
+    def metrics(self) -> list[Row]:
+        """The rows of `metrics.jsonl`: one for each logged step and seed."""
+        return self.folder.rows()
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        if not self.folder.summary.exists():
+            raise UserError(f"{self.path} has not finished, so it has no summary. Resume it.")
+        return json.loads(self.folder.summary.read_bytes())
+
+    def policy(self, member: int = 0, *, seed: int | None = None) -> Player:
+        """One member's policy, as a function of observations. `seed` defaults to the first."""
+        team = self.member(member, seed)
+        return Player(trees.take(team.networks.policy, 0))
+
+    def member(self, member: int, seed: int | None = None) -> Team:
+        return find_member(self.teams_of(seed), member)
+
+    def teams_of(self, seed: int | None) -> tuple[Team, ...]:
+        numbers = self.config.seed_numbers
+        if seed is not None and seed not in numbers:
+            raise UserError(f"seed={seed}: this run has the seeds {numbers[0]} to {numbers[-1]}.")
+        return trees.take(self.weights[0], 0 if seed is None else numbers.index(seed))
+
+    @cached_property
+    def weights(self) -> tuple[tuple[Team, ...], int]:
+        """Every seed's teams, and their step."""
+        start_jax()
+        which = self.which
+        if re.fullmatch(r"\d[\d_.]{0,20}(e\d\d?)?", which) and which.count(".") < 2:
+            which = str(int(float(which.replace("_", ""))))
+        if not self.folder.policy_file(which).exists():
+            kept = ", ".join(self.folder.kept_policies()) or "none yet"
+            raise UserError(f"{self.path} has no policy @{self.which}. It has: {kept}.")
+        return load_teams(self.folder.policy_file(which))
+
+    @property
+    def method(self) -> Method:
+        if self._method is None:
+            self.refuse_own_code(self.config.method["name"])
+            self._method = build_part(METHODS, self.config.method)[0]
+        return self._method
+
+    @cached_property
+    def histories(self) -> list[list[Row]]:
+        return by_seed(self.metrics)
+
+    def refuse_own_code(self, name: Any) -> None:
+        """An import path in the config may name installed code, never a file of the run itself."""
+        module, colon, _ = str(name).removeprefix("gymnasium:").partition(":")
+        source = Path(*module.split(".")).resolve()
+        if (
+            colon
+            and source.is_relative_to(self.path.resolve())
+            and any(source.parent.glob(f"{source.name}*"))
+        ):
+            raise UserError(
+                f"{self.path} names {name}, which lies inside the run's own folder. Coterie "
+                "does not run code from a run: if you trust it, move it out."
+            )

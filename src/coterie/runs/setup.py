@@ -1,0 +1,130 @@
+"""From settings to validated objects, and the config that records them in full."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from coterie.core.catalogue import Catalogue
+from coterie.core.env import Env
+from coterie.core.errors import UserError
+from coterie.core.options import Options, described, parse
+from coterie.envs.building import build_env
+from coterie.learners import LEARNERS
+from coterie.learners.base import Learner
+from coterie.methods import METHODS
+from coterie.methods.base import Method
+from coterie.runs.config import BUDGETS, Config
+from coterie.runs.sources import Settings
+
+# These may change between two starts of a run, because its results do not depend on them.
+_FREE_TO_CHANGE = (
+    *BUDGETS,
+    "device",
+    "devices",
+    "keep_every",
+    "checkpoint.",
+    "log.tensorboard",
+    "log.wandb",
+)
+
+Part = TypeVar("Part", bound=Options)
+
+
+@dataclass(frozen=True)
+class Setup:
+    config: Config
+    env: Env
+    learner: Learner
+    method: Method
+
+
+def build_setup(settings: Settings) -> Setup:
+    sections = {
+        "learner": {"name": "ppo", **settings.get("learner", {})},
+        "method": {"name": "solo", **settings.get("method", {})},
+    }
+    kinds: dict[str, type[Options]] = {
+        "learner": _kind(LEARNERS, sections["learner"]["name"]),
+        "method": _kind(METHODS, sections["method"]["name"]),
+    }
+    keys = tuple(f"{section}.{key}" for section, kind in kinds.items() for key in kind.model_fields)
+    config = parse(Config, {"env": {}, **settings, **sections}, elsewhere=keys)
+    if "name" not in config.env:
+        raise UserError("env.name is required. `coterie list` shows the choices.")
+    learner, learner_section = build_part(LEARNERS, sections["learner"], keys)
+    method, method_section = build_part(METHODS, sections["method"], keys)
+    env, env_section = build_env(config.env, keys)
+    full = {"env": env_section, "learner": learner_section, "method": method_section}
+    return Setup(config.model_copy(update=described(full)), env, learner, method)
+
+
+def build_part(
+    catalogue: Catalogue[Part], section: Mapping[str, Any], elsewhere: tuple[str, ...] = ()
+) -> tuple[Part, dict[str, Any]]:
+    """A learner or method, and its section written out in full."""
+    options = {key: value for key, value in section.items() if key != "name"}
+    kind = _kind(catalogue, section["name"])
+    part = parse(kind, options, catalogue.section, elsewhere)
+    return part, {"name": catalogue.name_of(kind), **dict(part)}
+
+
+def with_cadence(
+    config: Config, stored: Config | None, steps_per_unit: float, round_steps: int
+) -> Config:
+    """Fill in what defaults to a share of the budget. A run that exists keeps what it began with."""
+    horizon = config.horizon or (stored.horizon if stored else config.budget)
+    rounds = math.ceil((horizon or 0) * steps_per_unit / round_steps)
+    tenth = horizon / 10 if config.unit == "steps" and horizon and horizon % 10 == 0 else 0
+    eval_every = config.eval.every or (
+        stored.eval.every if stored else int(tenth) or -(-rounds // 10) * round_steps
+    )
+    assert eval_every is not None
+    rows = next(n for n in (5, 4, 2, 1) if eval_every % n == 0)
+    log_every = config.log.every or (stored.log.every if stored else eval_every // rows)
+    return config.model_copy(
+        update={
+            "horizon": horizon,
+            "eval": config.eval.model_copy(update={"every": eval_every}),
+            "log": config.log.model_copy(update={"every": log_every}),
+        }
+    )
+
+
+def first_difference(setup: Setup, stored: Config) -> str | None:
+    """Why this setup cannot continue the stored run, if it cannot."""
+    if setup.config.unit != stored.unit:
+        return f"its budget is in {stored.unit}, not {setup.config.unit}"
+    before = stored.as_dict()
+    for section in ("env", "learner", "method"):  # an option added since then had its default
+        fields = type(getattr(setup, section)).model_fields
+        defaults = {
+            key: field.default
+            for key, field in fields.items()
+            if key in getattr(setup.config, section)
+        }
+        before[section] = described(defaults) | before[section]
+    old, new = _dotted(before), _dotted(setup.config.as_dict())
+    for key in new | old:
+        if not key.startswith(_FREE_TO_CHANGE) and old.get(key) != new.get(key):
+            return f"it has {key}={old.get(key)}, not {new.get(key)}"
+    return None
+
+
+def _kind(catalogue: Catalogue[Part], name: Any) -> type[Part]:
+    return (
+        name
+        if isinstance(name, type) and issubclass(name, catalogue.base)
+        else catalogue.find(str(name))
+    )
+
+
+def _dotted(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        flat |= (
+            _dotted(value, f"{prefix}{key}.")
+            if isinstance(value, Mapping)
+            else {prefix + key: value}
+        )
+    return flat

@@ -1,0 +1,79 @@
+"""Starting from another run's weights, which is not resuming: everything else is new."""
+
+from collections.abc import Mapping, Sequence
+
+import jax
+import numpy as np
+
+from coterie.core import trees
+from coterie.core.errors import UserError, suggestion
+from coterie.methods.team import Team, find_member
+from coterie.nets.layers import Network
+from coterie.runs.saved import Run
+
+
+def borrowed_weights(start_from: str | Mapping[str, str], teams: Sequence[Team]) -> dict[int, Team]:
+    """For each of `teams` (shapes will do) whose role has a source: that team with its weights.
+
+    The source's members and seeds are dealt out in turn, so their numbers may differ from ours.
+    """
+    roles = [team.role_name for team in teams]
+    sources = dict.fromkeys(roles, start_from) if isinstance(start_from, str) else start_from
+    for role in sources.keys() - set(roles):
+        raise UserError(f"start_from: there is no role {role!r}. {suggestion(role, set(roles))}")
+    return {
+        index: _borrow(team, _members_of(teams, team.role_name), Run(sources[team.role_name]))
+        for index, team in enumerate(teams)
+        if team.role_name in sources
+    }
+
+
+def _borrow(team: Team, our_members: list[int], source: Run) -> Team:
+    seeds = [source.teams_of(seed) for seed in source.config.seed_numbers]
+    roles = {each.role_name for each in seeds[0]}
+    if team.role_name not in roles and len(roles) > 1:
+        raise UserError(f"start_from: {source.reference} has no role {team.role_name!r}.")
+    theirs = _members_of(seeds[0], team.role_name if team.role_name in roles else roles.pop())
+
+    def leaves(seed: int, member: int) -> list[np.ndarray]:
+        donor = find_member(
+            seeds[seed % len(seeds)], theirs[our_members.index(member) % len(theirs)]
+        )
+        _check_fit(donor, team, source.reference)
+        return [leaf[0] for leaf in jax.tree.leaves(donor.networks)]
+
+    count = jax.tree.leaves(team)[0].shape[0]
+    stacked = trees.stack_on_host(
+        [
+            trees.stack_on_host([leaves(seed, member) for member in team.members])
+            for seed in range(count)
+        ]
+    )
+    return jax.tree.unflatten(jax.tree.structure(team), stacked)
+
+
+def _members_of(teams: Sequence[Team], role: str) -> list[int]:
+    return sorted(member for team in teams if team.role_name == role for member in team.members)
+
+
+def _check_fit(donor: Team, team: Team, source: str) -> None:
+    def form(team: Team, skip: int) -> dict[str, object]:
+        network = trees.nodes(team.networks, Network)[0]
+        shapes = {
+            name: leaf.shape[skip:] for name, leaf in trees.named_leaves(team.networks).items()
+        }
+        return {
+            "learner.name": type(team.learner).__name__.lower(),
+            "learner.activation": network.activation,
+            "learner.layer_norm": getattr(team.learner, "layer_norm", False),
+            "learner.normalise_observations": team.learner.normalise_observations,
+            **shapes,
+        }
+
+    theirs, ours = form(donor, 1), form(team, 2)
+    for name in ours | theirs:
+        if ours.get(name) != theirs.get(name):
+            raise UserError(
+                f"start_from: {name} is {theirs.get(name, 'absent')} in {source}, but "
+                f"{ours.get(name, 'absent')} here. Use the same learner, sizes and spaces."
+            )
