@@ -3,6 +3,8 @@
 import contextlib
 import math
 import os
+import platform
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from jax import Array
 
 from coterie.core.errors import UserError
 
+_WIDE_LAYER = 192
 _CGROUP = Path("/sys/fs/cgroup")
 _COLLECTIVE_TIMEOUTS = ("call_terminate_timeout", "call_warn_stuck_timeout", "timeout")
 
@@ -50,9 +53,21 @@ def find_devices(kind: str, *, on_host: bool) -> list[Any]:
         ) from None
 
 
+def compile_tuned(program: Any, devices: Sequence[Any], widest_layer: int) -> Any:
+    """Compile a lowered program with the matrix kernels that suit it."""
+    on_x86 = devices[0].platform == "cpu" and platform.machine() in ("x86_64", "AMD64")
+    if on_x86 and widest_layer >= _WIDE_LAYER and len(devices) >= usable_cores():
+        # Eigen's kernels beat XLA's default on wide layers, and lose on narrow ones.
+        eigen = {"xla_cpu_experimental_ynn_fusion_type": "", "xla_cpu_multi_thread_eigen": False}
+        with contextlib.suppress(jax.errors.JaxRuntimeError):  # a later XLA may drop the options
+            return program.compile(eigen)
+    return program.compile()
+
+
 def seed_key(seed: Any) -> Array:
-    """Philox compiles and runs several times faster on a CPU than JAX's default generator."""
-    return jax.random.key(seed, impl="philox4x32")
+    """Philox is the faster generator on a CPU, but earlier JAX cannot compile it for two devices."""
+    philox = jax.__version_info__ >= (0, 12, 2)
+    return jax.random.key(seed, impl="philox4x32" if philox else "threefry2x32")
 
 
 def usable_cores() -> int:

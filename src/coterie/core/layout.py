@@ -137,6 +137,7 @@ class Work:
     batch_exchanges: float
     members: int = 1
     member_exchanges: float = 0
+    widest_layer: int = 0
 
     def seconds(self, layout: Layout, seeds: int) -> float:
         stack = layout.split(SEED, seeds).local * layout.split(MEMBER, self.members).local

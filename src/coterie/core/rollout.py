@@ -74,9 +74,9 @@ def begin(env: Env, memory: Any, key: Array) -> Carry:
     return Carry(episode, Record(Tally.empty(*episode.returns.shape), Tally.empty(), zero, zero))
 
 
-def step(env: Env, actor: Actor, carry: Carry, key: Array) -> tuple[Carry, Transition]:
-    """Act, step one world, and start its next episode if this one ended."""
-    act_key, step_key, restart_key = jax.random.split(key, 3)
+def step(env: Env, actor: Actor, carry: Carry, keys: Array) -> tuple[Carry, Transition]:
+    """Act, step one world, and start its next episode if this one ended, with a key for each."""
+    act_key, step_key, restart_key = keys
     episode, transition, ended, failed = _play(env, actor, carry.episode, act_key, step_key)
 
     def restarted(episode: Episode) -> Episode:
@@ -96,14 +96,14 @@ def step(env: Env, actor: Actor, carry: Carry, key: Array) -> tuple[Carry, Trans
 
 
 def unroll(
-    env: Env, actor: Callable[..., Any], carry: Carry, keys: Array, cues: Any = None
+    env: Env, actor: Callable[..., Any], carry: Carry, length: int, key: Array, cues: Any = None
 ) -> tuple[Carry, Transition]:
-    """One step for each of `keys`, across episode ends. `actor` takes the step's cue first."""
+    """`length` steps, across episode ends. `actor` takes the step's cue first."""
 
     def cued_step(carry: Carry, now: tuple[Array, Any]) -> tuple[Carry, Transition]:
         return step(env, functools.partial(actor, now[1]), carry, now[0])
 
-    return lax.scan(cued_step, carry, (keys, cues))
+    return lax.scan(cued_step, carry, (jax.random.split(key, (length, 3)), cues))
 
 
 class Playthrough(eqx.Module):

@@ -27,6 +27,14 @@ def select(condition: Array, chosen: Tree, other: Tree) -> Tree:
     return jax.tree.map(pick, chosen, other)
 
 
+def settled(tree: Tree) -> Tree:
+    """The same values, computed once and in this shape.
+
+    Otherwise XLA may fuse the work into each reader's loop, repeating it or losing vectorisation.
+    """
+    return jax.lax.optimization_barrier(tree)
+
+
 def zeros_like(tree: Tree) -> Tree:
     return jax.tree.map(jnp.zeros_like, tree)
 

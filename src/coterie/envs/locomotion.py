@@ -16,7 +16,7 @@ from coterie.core.env import SingleAgentEnv
 from coterie.core.options import Count, NonNegative, Number
 from coterie.core.spaces import Box
 from coterie.envs.camera import Camera
-from coterie.envs.physics import Physics, Simulation
+from coterie.envs.physics import Physics, Simulation, load_model
 
 Fields = dict[str, Array]
 
@@ -56,7 +56,7 @@ class Locomotion(SingleAgentEnv):
     def physics(self) -> Physics:
         path = importlib.resources.files("gymnasium") / "envs/mujoco/assets" / self.model_file
         fields = dict.fromkeys(("qpos", "qvel", self.tracked[0], *self.derived_fields()))
-        model = mujoco.MjModel.from_xml_path(str(path))
+        model = load_model(str(path))
         return Physics(model, self.substeps, list(fields), precise=[self.tracked[0]])
 
     @cached_property

@@ -27,6 +27,13 @@ _BLOW_UPS = [
 ]
 
 
+def load_model(path: str) -> mujoco.MjModel:
+    if mujoco.get_mju_user_warning() is None:
+        # Blow-ups are counted as failed episodes. MuJoCo would also write a log file here.
+        mujoco.set_mju_user_warning(lambda message: None)
+    return mujoco.MjModel.from_xml_path(path)
+
+
 class Simulation(eqx.Module):
     row: Array
     fields: dict[str, Array]  # all NaN after a blow-up
@@ -49,9 +56,6 @@ class Physics:
         self._precise = tuple(precise)
         self._fresh_row = np.empty(mujoco.mj_stateSize(model, _STATE))
         mujoco.mj_getState(model, data, self._fresh_row, _STATE)
-        if mujoco.get_mju_user_warning() is None:
-            # Blow-ups are counted as failed episodes. MuJoCo would also write a log file here.
-            mujoco.set_mju_user_warning(lambda message: None)
         # One for each device, and made now: making them inside a callback crashes the process.
         kind = _OneByOne if "cfrc_ext" in fields else _Batched
         self._idle: queue.SimpleQueue[_Batched | _OneByOne] = queue.SimpleQueue()

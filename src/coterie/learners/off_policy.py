@@ -106,10 +106,19 @@ class OffPolicyLearner(Learner):
         """The key with which the policy samples on one step."""
         return step_key
 
-    def state_value(self, networks: Networks, view: View, key: Array) -> Array:
-        """V(s): Q(s, a) for the action that the policy means to take."""
-        _, action = networks.policy.act(None, view, key=key, greedy=not self.explores_by_sampling)
-        return self.action_value(networks, view.observation, action)
+    def state_values(self, networks: Networks, views: View, key: Array) -> Array:
+        """V(s) for a batch: Q(s, a) for the action that the policy means to take."""
+
+        def value(view: View, own_key: Array) -> Array:
+            action = self.intend(networks, view, own_key, key)
+            return self.action_value(networks, view.observation, action)
+
+        return jax.vmap(value)(views, jax.random.split(key, len(views.active)))
+
+    def intend(self, networks: Networks, view: View, key: Array, round_key: Array) -> Array:
+        """The policy's action before `explore`."""
+        key, greedy = self.noise_key(key, round_key), not self.explores_by_sampling
+        return networks.policy.act(None, view, key=key, greedy=greedy)[1]
 
     @property
     def round_length(self) -> int:
@@ -131,6 +140,7 @@ class OffPolicyLearner(Learner):
             env_seconds=self.train_freq * env.step_seconds,
             learn_seconds=samples * self.multiplications(role) * SECONDS_PER_MULTIPLICATION,
             batch_exchanges=1 + self.gradient_steps * self.update_exchanges,
+            widest_layer=max(self.hidden, default=0),
         )
 
     def timetable(self, clock: Clock) -> tuple[Cue, Tick]:
@@ -150,17 +160,15 @@ class OffPolicyLearner(Learner):
     def behave(
         self, networks: Networks, memory: Any, view: View, cue: Cue, key: Array, round_key: Array
     ) -> tuple[Any, Array]:
-        act_key, explore_key = jax.random.split(key)
-        _, action = networks.policy.act(
-            None, view, key=self.noise_key(act_key, round_key), greedy=not self.explores_by_sampling
-        )
-        return None, self.explore(networks, action, view, cue, explore_key)[0]
+        keys = jax.random.split(key, 4)
+        action = self.intend(networks, view, keys[0], round_key)
+        return None, self.explore(networks, action, view, cue, keys[1:])[0]
 
     def explore(
-        self, networks: Networks, action: Array, view: View, cue: Cue, key: Array
+        self, networks: Networks, action: Array, view: View, cue: Cue, keys: Array
     ) -> tuple[Array, Array]:
         """The action to execute, and whether it is a random one instead of `action`."""
-        random_key, coin_key, noise_key = jax.random.split(key, 3)
+        random_key, coin_key, noise_key = keys
         random = cue.warming_up | (jax.random.uniform(coin_key) < cue.epsilon)
         uniform = networks.policy.action_space.sample(random_key, view.mask)
         return jnp.where(random, uniform, self.perturb(networks, action, noise_key)), random
@@ -183,7 +191,7 @@ class OffPolicyLearner(Learner):
         def update(index: Array, state: LearnerState) -> LearnerState:
             sample_key, update_key = jax.random.split(jax.random.fold_in(key, index))
             places = jax.random.randint(sample_key, (self.batch_size,), 0, replay.size)
-            batch = replay.read(places, trees.take(fresh, 0), slots)
+            batch = replay.read(trees.settled(places), trees.take(fresh, 0), slots)
             weight = rows.mine(shares(batch.usable * 1.0)) * rows.real()
             each = trees.take(tick.each, index)
             return self.update(state, rows.mine(batch), weight, each, update_key, rows)

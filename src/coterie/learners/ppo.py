@@ -1,5 +1,6 @@
 """Proximal policy optimisation (Schulman et al., 2017), with or without memory."""
 
+import functools
 from typing import Any, Self
 
 import equinox as eqx
@@ -143,6 +144,7 @@ class PPO(Learner):
             env_seconds=self.rollout_steps * env.step_seconds,
             learn_seconds=passes * forward * SECONDS_PER_MULTIPLICATION,
             batch_exchanges=1 + self.epochs * self.minibatches,
+            widest_layer=max(self.hidden, default=0),
         )
 
     def timetable(self, clock: Clock) -> tuple[None, Any]:
@@ -216,8 +218,12 @@ class PPO(Learner):
     def _descend(
         self, state: LearnerState, batch: Batch, rate_scale: Array, rows: Split
     ) -> LearnerState:
+        if not self.lstm:  # one long sequence; an axis of length 1 would cost transposes
+            batch = trees.merge_axes(batch, 2)
+
         def loss(weights: tuple[ActorNetwork, Network]) -> tuple[Array, Terms]:
-            each = jax.vmap(lambda sequence: self._terms(*weights, sequence))(batch)
+            terms_of = functools.partial(self._terms, *weights)
+            each = (jax.vmap(terms_of) if self.lstm else terms_of)(batch)
             terms = {name: jnp.sum(batch.weight * value) for name, value in each.items()}
             total = terms["actor"] + self.value_coeff * terms["critic"]
             if self.entropy_coeff:

@@ -20,6 +20,7 @@ from coterie.learners.off_policy import UpdateTick
 from coterie.learners.replay import Sample
 from coterie.learners.returns import td_target
 from coterie.learners.twin_critics import Critics, TwinCriticLearner
+from coterie.nets.distributions import squash
 from coterie.nets.heads import Head, SquashedHead, StateDependentHead
 from coterie.nets.layers import Network
 from coterie.nets.policy import ActorNetwork, Encoder, NetworkPolicy
@@ -82,12 +83,12 @@ class SAC(TwinCriticLearner):
     ) -> LearnerState:
         """Each reward stream has its own critics; the actor follows them weighted by `mix`."""
         policy, rate = state.networks.policy, state.rate * tick.rate_scale
-        actor_key, next_key = jax.random.split(key)
+        draws, next_draws = self._draws(policy.actor, key, rows, policy.action_space.width)
         inputs = jax.vmap(policy.encoder)(batch.observation)
         next_inputs = jax.vmap(policy.encoder)(batch.next_observation)
         temperature = jnp.exp(_actor_and_temperature(state.networks)[1])
 
-        next_action, next_log_prob = self._sample(policy.actor, next_inputs, next_key, rows)
+        next_action, next_log_prob = self._sample(policy.actor, next_inputs, next_draws)
         soft_value = jax.vmap(state.target.lower)(next_inputs, next_action)
         soft_value -= temperature * next_log_prob[:, None]
         wanted = td_target(batch.reward, soft_value, batch.terminated[:, None], gamma=self.gamma)
@@ -100,7 +101,7 @@ class SAC(TwinCriticLearner):
 
         def loss(weights: tuple[ActorNetwork, Array]) -> tuple[Array, Terms]:
             actor, log_temperature = weights
-            action, log_prob = self._sample(actor, inputs, actor_key, rows)
+            action, log_prob = self._sample(actor, inputs, draws)
             value = jnp.sum(mix * jax.vmap(critics.lower)(inputs, action), 1)
             surplus = lax.stop_gradient(weight @ (-log_prob - target_entropy))
             terms = {
@@ -124,15 +125,25 @@ class SAC(TwinCriticLearner):
 
         return self.when_due(tick, move_actor, state)
 
-    def _sample(
-        self, actor: ActorNetwork, inputs: Array, key: Array, rows: Split
-    ) -> tuple[Array, Array]:
-        def sample(inputs: Array, key: Array) -> tuple[Array, Array]:
-            return actor(inputs).unit_sample(key)
+    def _draws(self, actor: ActorNetwork, key: Array, rows: Split, actions: int) -> Array:
+        """Normal draws for two samples. They are made flat, which a CPU does much faster."""
+        if isinstance(actor.head, StateDependentHead):  # one matrix serves the whole batch
+            shape = (2, *actor.head.log_std.shape)
+            return trees.settled(jax.random.normal(key, (math.prod(shape),))).reshape(shape)
+        draws = trees.settled(jax.random.normal(key, (2 * rows.count * actions,)))
+        return jax.vmap(rows.mine)(draws.reshape(2, rows.count, actions))
 
-        if self.gsde:  # one noise matrix serves the whole batch
-            return jax.vmap(sample, (0, None))(inputs, key)
-        return jax.vmap(sample)(inputs, rows.keys(key))
+    def _sample(self, actor: ActorNetwork, inputs: Array, draws: Array) -> tuple[Array, Array]:
+        """Actions in [-1, 1], and their log densities."""
+
+        def parts(inputs: Array, draws: Array) -> tuple[Array, ...]:
+            distribution = actor(inputs)
+            return distribution.mean, *distribution.noise(draws)
+
+        mean, *noise = jax.vmap(parts, (0, None if self.gsde else 0))(inputs, draws)
+        flat = trees.settled([part.ravel() for part in (mean, *noise)])
+        action, log_density = trees.settled(squash(*flat))
+        return action.reshape(mean.shape), log_density.reshape(mean.shape).sum(1)
 
 
 def _actor_and_temperature(networks: Networks) -> tuple[ActorNetwork, Any]:

@@ -42,6 +42,8 @@ def by_member(tree: trees.Tree, members: int, *, axis: int) -> trees.Tree:
 
 
 def member_keys(key: Array, numbers: range) -> Array:
+    if numbers == range(1):  # spares a lone agent one hash on every step
+        return key[None]
     return jax.vmap(jax.random.fold_in, (None, 0))(key, np.array(numbers))
 
 

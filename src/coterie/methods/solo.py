@@ -162,8 +162,7 @@ class SoloTrainer(Trainer):
             return act_by_role(acts, networks, memory, views, key, noise_key)
 
         noise_key, step_key = jax.random.split(round_key)
-        keys = jax.random.split(step_key, self.pace.round_length)
-        return rollout.unroll(self.env, actor, carry, keys, cues)
+        return rollout.unroll(self.env, actor, carry, self.pace.round_length, step_key, cues)
 
     def _behave(
         self, role: str, cue: Any, networks: Networks, memory: Any, view: View, *keys: Array

@@ -1,5 +1,6 @@
 """Distributions over one agent's action, in the environment's units."""
 
+import functools
 import math
 from abc import abstractmethod
 
@@ -11,6 +12,7 @@ from jax import Array
 from coterie.core.spaces import Box
 
 _HALF_LOG_TAU = 0.5 * math.log(math.tau)
+_FEW_CHOICES = 8
 
 
 class Distribution(eqx.Module):
@@ -35,11 +37,20 @@ class Categorical(Distribution):
 
     def log_prob(self, action: Array) -> Array:
         chosen = action[..., None] == jnp.arange(self.logits.shape[-1])
-        return jnp.sum(jnp.where(chosen, jax.nn.log_softmax(self._masked()), 0.0))
+        return jnp.sum(jnp.where(chosen, self._log_probs(), 0.0))
 
     def entropy(self) -> Array:
-        log_probs = jax.nn.log_softmax(self._masked())
+        log_probs = self._log_probs()
         return -jnp.sum(jnp.exp(log_probs) * log_probs)
+
+    def _log_probs(self) -> Array:
+        logits = self._masked()
+        if logits.shape[-1] > _FEW_CHOICES:
+            return jax.nn.log_softmax(logits)
+        # Reducing along a short last axis is slow on a CPU, so it is written out.
+        columns = jnp.split(logits, logits.shape[-1], axis=-1)
+        top = jax.lax.stop_gradient(functools.reduce(jnp.maximum, columns))
+        return logits - top - jnp.log(sum(jnp.exp(column - top) for column in columns))
 
     def _masked(self) -> Array:
         # Finite, so that a forbidden action adds 0 to the entropy rather than 0 × ∞.
@@ -79,23 +90,26 @@ class Squashed(Distribution):
     features: Array | None = None
 
     def sample(self, key: Array) -> Array:
-        return self.space.from_unit(self.unit_sample(key)[0])
+        noise = self.noise(jax.random.normal(key, self.log_std.shape))
+        return self.space.from_unit(squash(self.mean, *noise)[0])
 
     def mode(self) -> Array:
         return self.space.from_unit(jnp.tanh(self.mean))
 
-    def unit_sample(self, key: Array) -> tuple[Array, Array]:
-        """A reparameterised sample in [-1, 1], and its log density, taken before the squash."""
-        std, log_std = jnp.exp(self.log_std), self.log_std
-        distance = jax.random.normal(key, std.shape)
-        noise = std * distance
-        if self.features is not None:
-            noise = self.features @ noise
-            variance = self.features**2 @ std**2 + 1e-6
-            distance, log_std = noise * jax.lax.rsqrt(variance), 0.5 * jnp.log(variance)
-        raw = self.mean + noise
-        log_slope = 2 * (math.log(2) - raw - jax.nn.softplus(-2 * raw))  # log(1 - tanh²)
-        return jnp.tanh(raw), jnp.sum(-0.5 * distance**2 - log_std - _HALF_LOG_TAU - log_slope)
+    def noise(self, draws: Array) -> tuple[Array, Array]:
+        """Standard normal `draws` shaped like `log_std`, as standard noise and its log scale."""
+        if self.features is None:
+            return draws, self.log_std
+        std = jnp.exp(self.log_std)
+        variance = self.features**2 @ std**2 + 1e-6
+        return self.features @ (std * draws) * jax.lax.rsqrt(variance), 0.5 * jnp.log(variance)
+
+
+def squash(mean: Array, noise: Array, log_std: Array) -> tuple[Array, Array]:
+    """tanh(mean + σ × noise) and its log density, entry by entry. Finite even on the bound."""
+    raw = mean + jnp.exp(log_std) * noise
+    log_slope = 2 * (math.log(2) - jnp.abs(raw) - jnp.log1p(jnp.exp(-2 * jnp.abs(raw))))
+    return jnp.tanh(raw), -0.5 * noise**2 - log_std - _HALF_LOG_TAU - log_slope
 
 
 class Jittered(Distribution):

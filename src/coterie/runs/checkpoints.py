@@ -31,7 +31,7 @@ _ARRAYS, _MANIFEST = "arrays.safetensors", "manifest.json"
 
 def platform_of(engine: Engine) -> dict[str, Any]:
     """What must stay the same for a resumed run to match an unbroken one bit for bit."""
-    kind = engine.mesh.devices.flat[0].platform
+    kind = engine.devices[0].platform
     return {"jax": jax.__version__, "device": kind, "layout": dataclasses.asdict(engine.layout)}
 
 

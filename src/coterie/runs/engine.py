@@ -12,7 +12,7 @@ from jax.sharding import NamedSharding, PartitionSpec
 
 from coterie.core import trees
 from coterie.core.clock import Clock
-from coterie.core.devices import usable_memory
+from coterie.core.devices import compile_tuned, usable_memory
 from coterie.core.errors import UserError
 from coterie.core.host import finish
 from coterie.core.layout import SEED, Layout, Placement, placements, plan_layout
@@ -31,7 +31,8 @@ class Engine:
     ) -> None:
         self.trainer, self.keep_endings, work = trainer, keep_endings, trainer.work()
         self.layout = plan_layout(work, len(seeds), len(devices))
-        self.mesh = self.layout.mesh(devices)
+        self.mesh, self.devices = self.layout.mesh(devices), list(devices[: self.layout.devices])
+        self._widest_layer = max(stack.widest_layer for stack in work)
         self.round_seconds = sum(stack.seconds(self.layout, len(seeds)) for stack in work)
         by_size = _MOST_CHUNK_STEPS * work[0].envs // trainer.round_steps
         self.most_rounds = max(1, min(int(_LONGEST_CHUNK_SECONDS / self.round_seconds), by_size))
@@ -49,7 +50,7 @@ class Engine:
         needed = trees.size_in_bytes(self.padded_shapes)
         if self._advance is not None:
             needed += self._advance.memory_analysis().temp_size_in_bytes * self.layout.devices
-        if needed > (free := usable_memory(list(self.mesh.devices.flat))):
+        if needed > (free := usable_memory(self.devices)):
             leaves = zip(
                 jax.tree.leaves(self.shapes), jax.tree.leaves(self.placements), strict=True
             )
@@ -69,9 +70,8 @@ class Engine:
             self._chunk, (self._specs, by_seed, everywhere), (self._specs, by_seed)
         )
         order = self._order(Clock(np.arange(1), self.trainer.round_steps, np.zeros(1)), clear=False)
-        advance = submit(
-            jax.jit(chunk, donate_argnums=0).lower(self.padded_shapes, self._seeds, order).compile
-        )
+        program = jax.jit(chunk, donate_argnums=0).lower(self.padded_shapes, self._seeds, order)
+        advance = submit(compile_tuned, program, self.devices, self._widest_layer)
         init = jax.jit(self._spread(self._init_for(self.layout), (by_seed,), self._specs))
         begin = submit(init.lower(self._seeds).compile)
 

@@ -107,11 +107,11 @@ class Cohort:
         self, networks: Networks, carry: Carry, suggestion: Array, cue: Cue, key: Array
     ) -> tuple[Carry, Transition, Array]:
         """Take the suggestion in one environment, unless exploration overrules it."""
-        explore_key, step_key = jax.random.split(key)
+        keys = jax.random.split(key, 6)
         view = trees.take(carry.episode.views[self.role_name], 0)
-        action, overruled = self.learner.explore(networks, suggestion, view, cue, explore_key)
+        action, overruled = self.learner.explore(networks, suggestion, view, cue, keys[:3])
         actions = {self.role_name: action[None]}
-        return *rollout.step(self.env, lambda *_: (None, actions), carry, step_key), overruled
+        return *rollout.step(self.env, lambda *_: (None, actions), carry, keys[3:]), overruled
 
     def rate(
         self,
@@ -133,8 +133,7 @@ class Cohort:
         drawn = records.read(places, trees.take(fresh, 0), slots)
 
         views = trees.concatenate([drawn.next_view, drawn.view][: 1 + options.advantage])
-        keys = jax.random.split(value_key, len(views.active))
-        values = jax.vmap(self.learner.state_value, (None, 0, 0))(networks, views, keys)
+        values = self.learner.state_values(networks, views, value_key)
         targets = ratings.target(
             drawn,
             values[-len(places) :],
