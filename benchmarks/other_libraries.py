@@ -91,7 +91,7 @@ def baselines_rate(library: str, workload: str) -> float:
 
 
 def sbx_time_to_return(target: float, seed: int) -> dict[str, Any]:
-    """Seconds of SBX's default SAC until 5 greedy episodes, which are not timed, average `target`."""
+    """Seconds until 5 greedy episodes of SBX's default SAC average `target`; those are untimed."""
     from sbx import SAC
     from stable_baselines3.common.env_util import make_vec_env
     from stable_baselines3.common.evaluation import evaluate_policy

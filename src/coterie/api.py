@@ -13,6 +13,7 @@ from coterie.envs.building import build_env
 from coterie.envs.check import check_shapes, check_values
 from coterie.runs import reference
 from coterie.runs.evaluation import Evaluator, final_results
+from coterie.runs.files import explained_writes
 from coterie.runs.folder import RunFolder
 from coterie.runs.loop import Callback, Training
 from coterie.runs.plan import make_plan
@@ -46,13 +47,14 @@ def train(
     started = time.perf_counter()
     merged = _settings(source, overrides, settings)
     folder = RunFolder(Path(out).expanduser() if out else _default_folder(source, merged))
-    with jax.enable_x64(False):
+    with jax.enable_x64(False), explained_writes(folder.path):
         plan = make_plan(merged, folder)
         with folder.locked():
             with ProgressBar(shown=progress) as bar:
                 Training(plan, folder, bar, callback, started).run()
             run = Run(folder.path, method=plan.setup.method)
-            report(run)
+            if run.config.log.report:
+                report(run)
     return run
 
 
@@ -142,16 +144,25 @@ def catalogue(name: str | None = None) -> dict[str, Any]:
 def _settings(source: Source, overrides: tuple[str, ...], settings: Settings) -> Settings:
     if isinstance(source, str) and "=" in source and not Path(source).exists():
         source, overrides = None, (source, *overrides)
-    return overlaid(overlaid(read_source(source), read_overrides(overrides)), settings)
+    base = read_source(source)
+    if run := _run_behind(source):
+        Run(run).refuse_own_code(base)
+    return overlaid(overlaid(base, read_overrides(overrides)), settings)
+
+
+def _run_behind(source: Source) -> Path | None:
+    """The run, if `source` is one's folder or config."""
+    if not isinstance(source, str | Path) or str(source) in presets():
+        return None
+    path = Path(source).parent if Path(source).name == "config.yaml" else Path(source)
+    return path if RunFolder(path).holds_run() else None
 
 
 def _default_folder(source: Source, settings: Settings) -> Path:
-    if isinstance(source, str | Path):
-        path = Path(source)
-        if str(source) not in presets() and RunFolder(path).holds_run():
-            return path
-        if str(source) in presets() or path.exists():
-            return Path("runs", path.stem)
+    if run := _run_behind(source):
+        return run
+    if isinstance(source, str | Path) and (str(source) in presets() or Path(source).exists()):
+        return Path("runs", Path(source).resolve().stem)
     name = settings.get("env", {}).get("name")
     name = name if isinstance(name, str) else getattr(name, "__name__", type(name).__name__)
     return Path("runs", name.rpartition(":")[2].strip("<>"))

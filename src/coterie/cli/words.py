@@ -44,10 +44,11 @@ def results(result: Result) -> str:
 
 
 def summary(result: Result, folder: Path) -> str:
+    report = folder / "report.html"
     return (
         f"{results(result)}\n\n{result['steps']:,} steps in {result['seconds']:,.1f} s, of which "
         f"{result['compile_seconds']:.1f} s compiling; {result['steps_per_second']:,.0f} steps/s.\n"
-        f"Report: {folder / 'report.html'}"
+        + (f"Report: {report}" if report.exists() else f"Run: {folder}")
     )
 
 

@@ -29,6 +29,11 @@ class Role:
     action: ActionSpace
     agents: int = 1
 
+    def fits(self, other: "Role") -> bool:
+        """Whether a policy for one can play the other. Bounds on observations do not matter."""
+        a, b = self.observation, other.observation
+        return (a.template(), a.width, self.action) == (b.template(), b.width, other.action)
+
 
 class View(eqx.Module):
     """What the agents of one role see. Coming from an environment, leaves lead with `[agents]`."""

@@ -108,7 +108,9 @@ class Learner(Options):
         """Improve on one round, given as this device's `[envs, time, agents]`."""
 
     def init(self, role: Role, key: Array) -> LearnerState:
-        networks = self.networks(role, key)
+        return self.start(self.networks(role, key))
+
+    def start(self, networks: Networks) -> LearnerState:
         parts = self.trained_parts(networks)
         return LearnerState(
             networks=networks,

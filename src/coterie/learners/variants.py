@@ -10,7 +10,7 @@ from coterie.learners.base import Learner
 
 
 def variant(base: Learner, changes: Mapping[str, Any], where: str) -> Learner:
-    """With another `name`, only the options that both algorithms have, and that were set, carry over."""
+    """With another `name`, only options that both algorithms have and that were set carry over."""
     changes = dict(changes)
     kind = LEARNERS.find(str(changes.pop("name"))) if "name" in changes else type(base)
     defaults = type(base).model_fields
@@ -31,5 +31,5 @@ def check_in_step(learners: Sequence[Learner]) -> None:
         for option in first.round_options:
             if getattr(other, option) != getattr(first, option):
                 raise UserError(
-                    f"method.learners: all must have the same {option}. Set it in the learner section."
+                    f"method.learners: all must have the same {option}. Set learner.{option}."
                 )

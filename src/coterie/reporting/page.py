@@ -18,10 +18,12 @@ from coterie.runs.yaml_text import dump_yaml
 
 _MOST_RUNS_IN_DETAIL = 8  # each has the same pictures in its own report
 _STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 74rem; margin: 2rem auto; padding: 0 1rem }
+body { font: 15px/1.5 system-ui, sans-serif; color: #222 }
+body { max-width: 74rem; margin: 2rem auto; padding: 0 1rem }
 h2 { margin-top: 2.2rem; border-bottom: 1px solid #ddd }
 h1, h2, td { overflow-wrap: anywhere }
-.figures { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(23rem, 100%), 1fr)); gap: 1.2rem }
+.figures { display: grid; gap: 1.2rem }
+.figures { grid-template-columns: repeat(auto-fill, minmax(min(23rem, 100%), 1fr)) }
 figure { margin: 0 } img { width: 100% } figcaption { font-weight: 600 }
 a { color: #0072b2; font-weight: 400; font-size: 0.85em; margin-left: 0.5em }
 table { border-collapse: collapse; margin: 0.8rem 0; font-variant-numeric: tabular-nums }
@@ -39,9 +41,9 @@ def write_report(runs: Sequence[Run], path: Path) -> dict[str, Any]:
     page, comparison = _Page(), compare(named)
     page.add(f"<h1>{escape(', '.join(named) if len(named) <= 4 else f'{len(named)} runs')}</h1>")
     page.add(
-        "<p>Scores are interquartile means over seeds, and curves are means. Ranges and bands are 95% "
-        "bootstrap intervals over seeds: one seed gives none, and a few give too narrow a one. "
-        "<i>return</i> is the last evaluation; <i>average_reward</i> is the mean of all of them.</p>"
+        "<p>Scores are interquartile means over seeds, and curves are means. Ranges and bands are "
+        "95% bootstrap intervals over seeds: one seed gives none, and a few give too narrow a one. "
+        "<i>return</i> is the last evaluation; <i>average_reward</i> is the mean of them all.</p>"
     )
     page.table("Scores", comparison["scores"])
     page.table("Differences", comparison["differences"])

@@ -1,4 +1,4 @@
-"""Everything that resuming needs: one folder for each checkpoint, which appears whole or not at all."""
+"""Everything that resuming needs, in a folder that appears whole or not at all."""
 
 import contextlib
 import dataclasses

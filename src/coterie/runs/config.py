@@ -48,6 +48,8 @@ class Logging(Options):
     """Steps between rows of `metrics.jsonl`. By default, five rows for each evaluation."""
     episodes: bool = False
     """Write every training episode to `episodes.csv`."""
+    report: bool = True
+    """Write `report.html` at the end."""
     tensorboard: bool = False
     """Write TensorBoard events to `tensorboard/`."""
     wandb: Annotated[WandB | None, BeforeValidator(_switched)] = None

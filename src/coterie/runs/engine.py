@@ -27,10 +27,16 @@ _MOST_CHUNK_STEPS = 2**16
 
 class Engine:
     def __init__(
-        self, trainer: Trainer, seeds: range, devices: Sequence[Any], *, keep_endings: bool = False
+        self,
+        trainer: Trainer,
+        seeds: range,
+        devices: Sequence[Any],
+        *,
+        keep_endings: bool = False,
+        layout: Layout | None = None,
     ) -> None:
         self.trainer, self.keep_endings, work = trainer, keep_endings, trainer.work()
-        self.layout = plan_layout(work, len(seeds), len(devices))
+        self.layout = layout or plan_layout(work, len(seeds), len(devices))
         self.mesh, self.devices = self.layout.mesh(devices), list(devices[: self.layout.devices])
         self._widest_layer = max(stack.widest_layer for stack in work)
         self.round_seconds = sum(stack.seconds(self.layout, len(seeds)) for stack in work)
@@ -59,7 +65,8 @@ class Engine:
             if bulk < needed / 2:
                 mend = "Lower seeds, learner.envs, learner.hidden or the batch size."
             raise UserError(
-                f"This run needs {needed / 1e9:,.1f} GB of memory, but {free / 1e9:,.1f} GB is free.\n{mend}"
+                f"This run needs {needed / 1e9:,.1f} GB of memory, but {free / 1e9:,.1f} GB "
+                f"is free.\n{mend}"
             )
         return needed
 

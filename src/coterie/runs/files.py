@@ -39,6 +39,18 @@ def atomically(path: Path) -> Iterator[Path]:
         _remove(scratch)
 
 
+@contextlib.contextmanager
+def explained_writes(folder: Path) -> Iterator[None]:
+    """A full disk or a read-only folder, as an error that says what is safe."""
+    try:
+        yield
+    except OSError as error:
+        raise UserError(
+            f"Could not write to {folder}: {error}.\nAny checkpoint there is whole. Free some "
+            "disk space or mend the folder, then run the same command."
+        ) from error
+
+
 def write_text(path: Path, text: str) -> None:
     with atomically(path) as scratch:
         scratch.write_text(text, "utf-8")
@@ -84,8 +96,9 @@ class ArrayFile:
                 leaves.append(array := self._checked(file, prefix + name))
                 if (array.shape, array.dtype) != ((*leading, *wanted.shape), wanted.dtype):
                     raise UserError(
-                        f"{self.path} does not fit this run: {prefix}{name} is {array.dtype} of shape "
-                        f"{array.shape}, not {wanted.dtype} of shape {(*leading, *wanted.shape)}."
+                        f"{self.path} does not fit this run: {prefix}{name} is {array.dtype} "
+                        f"of shape {array.shape}, not {wanted.dtype} of shape "
+                        f"{(*leading, *wanted.shape)}."
                     )
         return jax.tree.unflatten(jax.tree.structure(like), leaves)
 

@@ -1,7 +1,7 @@
-"""Files of weights that describe their own networks, so that loading one runs no user code."""
+"""Files of weights that describe their own networks, so that loading needs no environment."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +26,13 @@ def save_teams(path: Path, teams: Sequence[Team], step: int) -> None:
         write_arrays(scratch, trees.named_leaves(teams), details)
 
 
-def load_teams(path: Path) -> tuple[tuple[Team, ...], int]:
-    """The teams, and the step at which they were saved."""
+def load_teams(path: Path, vet: Callable[[str], None]) -> tuple[tuple[Team, ...], int]:
+    """The teams, and the step at which they were saved. `vet` may refuse a learner's name."""
     file, teams = ArrayFile(path), []
     for index, details in enumerate(file.details["teams"]):
         spaces = (space_from_json(details[name]) for name in ("observation", "action"))
         role, options = Role(*spaces, agents=details["agents"]), dict(details["learner"])
+        vet(options["name"])
         learner = parse(LEARNERS.find(options.pop("name")), options, "learner")
         skeleton = jax.eval_shape(lambda: learner.networks(role, seed_key(0)))  # noqa: B023
         leading = (file.details["seeds"], len(details["members"]))

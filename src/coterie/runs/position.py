@@ -22,7 +22,7 @@ class Position:
 
 @dataclass(frozen=True)
 class Calendar:
-    """When things fall due. An event is due at the first round to reach a multiple of its period."""
+    """When things fall due: at the first round to reach each multiple of their period."""
 
     config: Config
     round_steps: int

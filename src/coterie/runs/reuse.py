@@ -53,18 +53,14 @@ def reopened(
         raise UserError(f"env: it has the roles {list(env.roles)}, which are not this run's.")
     for team in teams:
         ours, theirs = team.role, env.roles[team.role_name]
-        widths = ours.observation.template(), theirs.observation.template()
-        if (
-            widths[0] != widths[1]
-            or ours.observation.width != theirs.observation.width
-            or ours.action != theirs.action
-        ):
+        if not ours.fits(theirs):
             raise UserError(
                 f"env: its spaces are {theirs.observation} and {theirs.action}, but the policy "
                 f"was trained on {ours.observation} and {ours.action}."
             )
         if theirs.agents != ours.agents and len(team.members) > 1:
             raise UserError(
-                f"env: this run has one policy for each of {ours.agents} agents, not {theirs.agents}."
+                f"env: this run has one policy for each of {ours.agents} agents, "
+                f"not {theirs.agents}."
             )
     return env, options

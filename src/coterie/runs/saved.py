@@ -6,10 +6,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import jax
+
 from coterie.analysis.history import Row, by_seed
 from coterie.core import trees
 from coterie.core.devices import start_jax
 from coterie.core.errors import UserError, suggestion
+from coterie.core.options import described
 from coterie.methods import METHODS
 from coterie.methods.base import Method
 from coterie.methods.team import Team, find_member
@@ -87,7 +90,7 @@ class Run:
         if not self.folder.policy_file(which).exists():
             kept = ", ".join(self.folder.kept_policies()) or "none yet"
             raise UserError(f"{self.path} has no policy @{self.which}. It has: {kept}.")
-        return load_teams(self.folder.policy_file(which))
+        return load_teams(self.folder.policy_file(which), self.refuse_own_code)
 
     @property
     def method(self) -> Method:
@@ -100,16 +103,16 @@ class Run:
     def histories(self) -> list[list[Row]]:
         return by_seed(self.metrics)
 
-    def refuse_own_code(self, name: Any) -> None:
-        """An import path in the config may name installed code, never a file of the run itself."""
-        module, colon, _ = str(name).removeprefix("gymnasium:").partition(":")
-        source = Path(*module.split(".")).resolve()
-        if (
-            colon
-            and source.is_relative_to(self.path.resolve())
-            and any(source.parent.glob(f"{source.name}*"))
-        ):
-            raise UserError(
-                f"{self.path} names {name}, which lies inside the run's own folder. Coterie "
-                "does not run code from a run: if you trust it, move it out."
-            )
+    def refuse_own_code(self, settings: Any) -> None:
+        """An import path in a run may name installed code, never a file of the run itself."""
+        for name in jax.tree.leaves(described(settings)):
+            module, colon, _ = str(name).removeprefix("gymnasium:").partition(":")
+            if not (colon and re.fullmatch(r"[\w.-]+", module)):
+                continue
+            source = Path(*module.split(".")).resolve()
+            inside = source.is_relative_to(self.path.resolve())
+            if inside and any(source.parent.glob(f"{source.name}*")):
+                raise UserError(
+                    f"{self.path} names {name}, which lies inside the run's own folder. Coterie "
+                    "does not run code from a run: if you trust it, move it out."
+                )

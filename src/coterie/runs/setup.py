@@ -24,6 +24,7 @@ _FREE_TO_CHANGE = (
     "devices",
     "keep_every",
     "checkpoint.",
+    "log.report",
     "log.tensorboard",
     "log.wandb",
 )
@@ -72,16 +73,15 @@ def build_part(
 def with_cadence(
     config: Config, stored: Config | None, steps_per_unit: float, round_steps: int
 ) -> Config:
-    """Fill in what defaults to a share of the budget. A run that exists keeps what it began with."""
-    horizon = config.horizon or (stored.horizon if stored else config.budget)
-    rounds = math.ceil((horizon or 0) * steps_per_unit / round_steps)
-    tenth = horizon / 10 if config.unit == "steps" and horizon and horizon % 10 == 0 else 0
-    eval_every = config.eval.every or (
-        stored.eval.every if stored else int(tenth) or -(-rounds // 10) * round_steps
-    )
-    assert eval_every is not None
+    """Fill in what follows from the budget. A run that exists keeps what it began with."""
+    began = stored or config
+    horizon = config.horizon or began.horizon or config.budget
+    tenth = horizon * steps_per_unit / 10
+    if not (config.unit == "steps" and tenth.is_integer()):
+        tenth = math.ceil(tenth / round_steps) * round_steps
+    eval_every = config.eval.every or began.eval.every or int(tenth)
     rows = next(n for n in (5, 4, 2, 1) if eval_every % n == 0)
-    log_every = config.log.every or (stored.log.every if stored else eval_every // rows)
+    log_every = config.log.every or began.log.every or eval_every // rows
     return config.model_copy(
         update={
             "horizon": horizon,

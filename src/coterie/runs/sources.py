@@ -23,7 +23,7 @@ def presets() -> dict[str, str]:
 
 
 def read_source(source: Source) -> Settings:
-    """A preset's name, a file, a run folder or a mapping. Its `preset` key names one to build on."""
+    """A preset, a file, a run folder or a mapping. Its `preset` key names one to build on."""
     if source is None or isinstance(source, Mapping):
         settings = dict(source or {})
     elif str(source) in presets():

@@ -21,7 +21,7 @@ _NUMBER = re.compile(
 
 
 class _Loader(yaml.SafeLoader):
-    """YAML 1.1 reads `3e-4` as text, `010` as 8 and `1:30` as 90, and keeps a repeated key's last."""
+    """Stock YAML reads `3e-4` as text, `010` as 8 and `1:30` as 90, and allows repeated keys."""
 
     depth = 0
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]

@@ -69,7 +69,7 @@ def _scripted(script: Script, name: str, role: Role) -> Policy:
 
 def _frozen(adviser: FrozenAdviser, role: Role, load_member: LoadMember) -> Policy:
     team = load_member(adviser.run, adviser.member)
-    if (team.role.observation, team.role.action) != (role.observation, role.action):
+    if not team.role.fits(role):
         raise UserError(
             f"method.advisers: {adviser.run} has the spaces {team.role.observation} and "
             f"{team.role.action}, but this task has {role.observation} and {role.action}."

@@ -1,4 +1,4 @@
-"""All learners step together. They exchange observations, suggestions and verdicts, never weights."""
+"""Learners step together, and exchange observations, suggestions and verdicts but no weights."""
 
 import functools
 from collections.abc import Sequence

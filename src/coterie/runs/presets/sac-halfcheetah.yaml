@@ -13,5 +13,5 @@ learner:
   initial_temperature: 0.2
   normalise_observations: true
   learning_starts: 10_000
-steps: 600_000
-eval: {every: 20_000, episodes: 6}
+steps: 300_000
+eval: {every: 10_000, episodes: 6}

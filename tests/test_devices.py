@@ -1,0 +1,146 @@
+"""Spreading a run over devices changes nothing but rounding."""
+
+import re
+
+import jax
+import numpy as np
+import pytest
+from helpers import TINY_ROOM, Bench, assert_trees_close
+from worlds import Workshop
+
+from coterie.core.layout import Layout, plan_layout
+from coterie.runs import bulk
+from coterie.runs.best import Best
+from coterie.runs.checkpoints import Checkpoint, save_checkpoint
+from coterie.runs.position import Position
+from coterie.runs.setup import build_setup
+from coterie.runs.sources import overlaid, read_overrides, read_source
+
+ODD_GROUP = (
+    "peers-room-expert",
+    *TINY_ROOM,
+    "method.members=3",
+    "learner.batch_size=7",
+    "learner.replay_size=51",
+)
+
+
+@pytest.fixture(scope="module")
+def one_device():
+    return Bench(*ODD_GROUP, "seeds=3")
+
+
+@pytest.mark.parametrize("layout", [Layout(seed=2), Layout(member=2), Layout(batch=2)], ids=str)
+def test_counts_that_do_not_divide_give_the_same_run_and_share_checkpoints(
+    one_device, layout, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(bulk, "_PIECE_BYTES", 500)
+    split = Bench(*ODD_GROUP, "seeds=3", layout=layout)
+    one_device.restart()
+    for bench in (one_device, split):
+        bench.run(60, progress=0.5)
+    assert_trees_close(*(weights_and_ratings(bench) for bench in (one_device, split)), atol=1e-4)
+
+    for source, target in ((split, one_device), (one_device, split)):
+        home = tmp_path / str(source.rounds)
+        home.mkdir()
+        best = Best.before_any_evaluation(source.trainer.teams(source.engine.fetch(source.state)))
+        save_checkpoint(home, source.engine, source.state, best, Position(source.rounds), keep=1)
+        target.restart(source.rounds)
+        target.state, _ = Checkpoint.latest(home).restore(
+            target.engine, target.state, episodes=True
+        )
+        for bench in (source, target):
+            bench.run(20, progress=0.5)
+        assert_trees_close(weights_and_ratings(source), weights_and_ratings(target), atol=1e-4)
+
+
+def weights_and_ratings(bench):
+    state = bench.engine.fetch(bench.state)
+    return bench.trainer.teams(state), state.agent_values, state.cohorts[0].desk.trust
+
+
+def test_a_seed_does_not_depend_on_the_others_and_all_differ(one_device):
+    alone = Bench(*ODD_GROUP, "seed=2")
+    one_device.restart()
+    one_device.run(60)
+    assert_trees_close(
+        alone.trainer.teams(alone.run(60)), alone.trainer.teams(one_device.view(2)), atol=1e-4
+    )
+    weights = jax.tree.leaves(weights_and_ratings(one_device))[0]
+    assert len({leaf.tobytes() for seed in weights for leaf in seed}) == 9
+
+
+def test_the_grouping_of_rounds_into_chunks_changes_nothing(one_device):
+    states = []
+    for chunks in ([70], [1, 30, 39]):
+        one_device.restart()
+        states.append([one_device.run(steps, progress=0.5) for steps in chunks][-1])
+    assert_trees_close(*states)
+
+
+def test_rounds_past_32_bits_have_keys_and_schedules_of_their_own(one_device):
+    ends = []
+    for start in (2**31 - 10, 2**32 + 2**31 - 10):
+        one_device.restart(start)
+        ends.append(one_device.run(20, progress=1))
+        assert ends[-1].cohorts[0].learner.losses["critic"].count.tolist() == [20] * 3
+        assert ends[-1].cohorts[0].desk.follows.count.sum() > 45
+    assert not np.array_equal(*(end.cohorts[0].desk.trust for end in ends))
+
+
+def test_no_step_copies_the_replay_buffer():
+    bench = Bench("peers-room", *TINY_ROOM, "learner.replay_size=100003")
+    assert bench.engine._advance.memory_analysis().temp_size_in_bytes < 100_003
+    assert not re.search(r"100003[^=]* copy\(", bench.engine._advance.as_text())
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {
+            "env": Workshop,
+            "learner": {
+                "envs": 3,
+                "rollout_steps": 12,
+                "lstm": 4,
+                "sequence_length": 4,
+                "minibatches": 3,
+                "hidden": 8,
+            },
+        },
+        {
+            "env": "halfcheetah",
+            "learner": {
+                "name": "sac",
+                "hidden": 8,
+                "batch_size": 5,
+                "learning_starts": 4,
+                "replay_size": 33,
+                "envs": 3,
+                "train_freq": 2,
+            },
+        },
+    ],
+    ids=["ppo", "sac"],
+)
+def test_a_split_batch_gives_the_same_update(settings):
+    benches = [Bench(None, layout=layout, **settings) for layout in (Layout(), Layout(batch=2))]
+    assert_trees_close(*(bench.trainer.teams(bench.run(40)) for bench in benches), atol=2e-4)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "layout"),
+    [
+        (["peers-room"], Layout()),
+        (["peers-room", "seeds=3"], Layout(seed=2)),
+        (["peers-halfcheetah"], Layout(member=2)),
+        (["peers-halfcheetah", "method.members=3"], Layout(batch=2)),
+        (["bench-sac"], Layout(batch=2)),
+        (["bench-ppo"], Layout(batch=2)),
+    ],
+)
+def test_a_run_spreads_whatever_it_has_and_no_further_than_pays(arguments, layout):
+    setup = build_setup(overlaid(read_source(arguments[0]), read_overrides(arguments[1:])))
+    work = setup.method.trainer(setup.env, setup.learner, None).work()
+    assert plan_layout(work, setup.config.seeds, 2) == layout

@@ -1,0 +1,211 @@
+"""However a run stops, the same command ends where an unbroken run does."""
+
+import errno
+import json
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import pytest
+from helpers import TESTS, TINY_ROOM, command_json, snapshot, start_command, train
+from worlds import GymCounter
+
+import coterie
+from coterie.runs import checkpoints, files
+
+GROUP = [
+    "peers-room-adversary",
+    *TINY_ROOM,
+    "seeds=3",
+    "log.episodes=true",
+    "horizon=2000",
+    "eval.every=400",
+    "keep_every=1000",
+]
+
+
+def assert_same_run(first, second):
+    first, second = coterie.load(first), coterie.load(second)
+    for key in ("weights_sha256", "final", "steps"):
+        assert first.summary[key] == second.summary[key]
+    for name in ("metrics.jsonl", "episodes.csv", "checkpoints/policy-best.safetensors"):
+        if name.endswith("safetensors"):
+            assert (
+                files.ArrayFile(first.path / name).checksums
+                == files.ArrayFile(second.path / name).checksums
+            )
+        elif (first.path / name).exists():
+            assert (first.path / name).read_bytes() == (second.path / name).read_bytes()
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    return train(*GROUP, "steps=2000", out=tmp_path_factory.mktemp("unbroken")).path
+
+
+@pytest.fixture(scope="module")
+def part_way(tmp_path_factory):
+    return train(*GROUP, "steps=777", out=tmp_path_factory.mktemp("part_way")).path
+
+
+def wait_for(condition, process):
+    deadline = time.monotonic() + 200
+    while not condition():
+        assert process.poll() is None, process.communicate()
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+
+def test_sigint_sigterm_and_a_sigkill_during_a_save_leave_no_trace(unbroken):
+    command = ["train", *GROUP, "steps=2000", "checkpoint.seconds=0.001", "--out", "run"]
+    metrics = Path("run/metrics.jsonl")
+    stops = [
+        (signal.SIGINT, 130, lambda: metrics.exists() and metrics.stat().st_size),
+        (signal.SIGTERM, 143, lambda: not metrics.stat().st_size <= size),
+        (signal.SIGKILL, -9, lambda: any(Path("run/checkpoints").glob(".*.partial"))),
+    ]
+    for number, code, moment in stops:
+        process = start_command(*command)
+        wait_for(moment, process)
+        process.send_signal(signal.SIGSTOP)
+        if number == signal.SIGINT:
+            with pytest.raises(coterie.UserError, match="another process"):
+                train(*GROUP, "steps=2000")
+        process.send_signal(number)
+        process.send_signal(signal.SIGCONT)
+        _, err = process.communicate()
+        assert process.returncode == code
+        assert "Traceback" not in err
+        size = metrics.stat().st_size
+    with metrics.open("a") as file:
+        file.write('{"step": 99, "torn')
+    assert command_json(*command) == json.loads(Path("run/summary.json").read_text())
+    assert_same_run("run", unbroken)
+    assert len(list(Path("run/checkpoints").glob("*step-*"))) == 2
+
+
+def test_a_full_disk_keeps_the_last_checkpoint_and_extending_matches_an_unbroken_run(
+    unbroken, part_way, monkeypatch
+):
+    shutil.copytree(part_way, "run")
+    before = snapshot("run/checkpoints")
+
+    def no_space(path, *_):
+        path.write_bytes(b"half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(checkpoints, "write_arrays", no_space)
+        with pytest.raises(coterie.UserError, match="No space left"):
+            train(*GROUP, "steps=900")
+    assert snapshot("run/checkpoints") == before
+    train("run", "steps=2000")
+    assert_same_run("run", unbroken)
+    assert coterie.load("run@1e3").weights[1] == 1000
+
+
+def test_logging_and_evaluation_leave_the_weights_alone(unbroken):
+    other = train(*GROUP, "steps=2000", "eval.every=1000", "log.every=333")
+    assert other.summary["weights_sha256"] == coterie.load(unbroken).summary["weights_sha256"]
+    assert [row["step"] for row in other.histories[0]] == [
+        333,
+        666,
+        999,
+        1000,
+        1332,
+        1665,
+        1998,
+        2000,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("learner.gamma=0.5", "learner.gamma=0.99, not 0.5"),
+        ("seeds=2", "seeds=3, not 2"),
+        ("minutes=1", "budget is in steps"),
+        ("steps=100", "already taken 777"),
+    ],
+)
+def test_a_different_config_is_refused(part_way, change, message):
+    before = snapshot(part_way)
+    with pytest.raises(coterie.UserError, match=message):
+        train(part_way, change, out=part_way)
+    assert snapshot(part_way) == before
+
+
+def flip_a_late_byte(data):
+    return data[:-20] + bytes([data[-20] ^ 1]) + data[-19:]
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("checkpoints/step-*/arrays.safetensors", lambda data: data[: len(data) // 2], "damaged"),
+        ("checkpoints/step-*/arrays.safetensors", flip_a_late_byte, "fails its checksum"),
+        ("checkpoints/step-*/manifest.json", lambda data: data[:30], "damaged"),
+        (
+            "checkpoints/step-*/manifest.json",
+            lambda data: data.replace(b"777", b"778"),
+            "does not match",
+        ),
+        (
+            "checkpoints/step-*/manifest.json",
+            lambda data: data.replace(b'"format": 1', b'"format": 9'),
+            "Upgrade Coterie",
+        ),
+        ("metrics.jsonl", lambda data: data[:100], "shorter than at the last checkpoint"),
+    ],
+)
+def test_damage_is_named_and_nothing_more_is_lost(part_way, name, damage, message):
+    shutil.copytree(part_way, "run")
+    path = max(Path("run").glob(name))
+    path.write_bytes(damage(path.read_bytes()))
+    before = snapshot("run")
+    with pytest.raises(coterie.UserError, match=message):
+        train("run", "steps=2000")
+    assert snapshot("run") == before
+
+
+def test_an_lstm_on_mujoco_resumes_exactly():
+    settings = [
+        "env=hopper",
+        "learner={envs: 3, rollout_steps: 16, lstm: 4, hidden: 4}",
+        "learner.minibatches=3",
+        "horizon=480",
+        "eval={every: 240, episodes: 1}",
+        "log.report=false",
+    ]
+    train(*settings, "steps=192", out="broken")
+    assert_same_run(
+        train(*settings, "steps=480", out="broken"), train(*settings, "steps=480", out="whole")
+    )
+
+
+def test_an_outside_environment_resumes_with_new_episodes_and_says_so(capsys):
+    settings = {
+        "env": GymCounter,
+        "learner": {"envs": 2, "rollout_steps": 4, "hidden": 4},
+        "log": {"report": False},
+    }
+    train(steps=8, **settings)
+    run = coterie.train(steps=16, out="run", **settings)
+    assert "episodes start afresh" in capsys.readouterr().err
+    assert [row["episodes"] for row in run.metrics] == [2, 4]
+    assert run.summary["final"][0]["return"] == 3
+
+
+@pytest.mark.parametrize("method", ["solo", "peers"])
+def test_a_run_saved_in_format_1_opens_and_resumes(method):
+    shutil.copytree(TESTS / "data" / "format-1" / method, "run")
+    known = json.loads(Path("run/known-actions.json").read_text())
+    run = coterie.load("run")
+    assert run.policy()(known["observations"]).ravel().tolist() == pytest.approx(
+        known["actions"], abs=1e-5
+    )
+    steps, rows = run.summary["steps"], run.metrics
+    extended = train("run", f"steps={2 * steps}")
+    assert extended.summary["steps"] == 2 * steps
+    assert extended.metrics[: len(rows)] == rows

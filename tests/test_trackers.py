@@ -1,0 +1,62 @@
+import shutil
+import struct
+import subprocess
+from pathlib import Path
+
+import pytest
+from helpers import TINY_ROOM, command_json, train
+from tensorboardX.proto.event_pb2 import Event
+
+from coterie.runs.trackers import scalars
+
+# W&B calls out by default, so it runs where only the loopback interface exists.
+OFFLINE = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+
+
+def test_rows_become_means_over_seeds():
+    rows = [
+        {"step": 1, "seed": seed, "a": [seed, None], "b": None, "c": 2 * seed} for seed in (1, 3)
+    ]
+    assert scalars(rows) == {"a": 2, "a/0": 2, "c": 4}
+
+
+def test_tensorboard_gets_the_logged_values():
+    run = train("solo-room", *TINY_ROOM, "steps=100", "log.tensorboard=true")
+    data, found = next(Path("run/tensorboard").iterdir()).read_bytes(), {}
+    while data:
+        (size,) = struct.unpack("Q", data[:8])
+        event, data = Event.FromString(data[12 : 12 + size]), data[16 + size :]
+        found |= {
+            event.step: value.simple_value
+            for value in event.summary.value
+            if value.tag == "eval/return"
+        }
+    assert found == pytest.approx(
+        {row["step"]: row["eval/return"] for row in run.metrics if "eval/return" in row}
+    )
+
+
+def test_a_resumed_run_continues_the_same_wandb_run(tmp_path):
+    if (
+        not shutil.which("unshare")
+        or subprocess.run([*OFFLINE, "true"], capture_output=True).returncode
+    ):
+        pytest.skip("no loopback-only network namespace can be made here")
+    options = "log.wandb={project: my-project, entity: my-team, name: my-name, tags: [my-tag], mode: offline}"
+    quiet = {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "HOME": str(tmp_path)}
+    for steps in (100, 200):
+        command_json(
+            "train",
+            "solo-room",
+            *TINY_ROOM,
+            options,
+            f"steps={steps}",
+            "--out",
+            "run",
+            prefix=OFFLINE,
+            **quiet,
+        )
+    logs = list(Path("run/wandb").glob("offline-run-*/*.wandb"))
+    assert [log.stem for log in logs] == [f"run-{Path('run/wandb-id.txt').read_text()}"] * 2
+    for text in (b"my-project", b"my-team", b"my-name", b"my-tag", b"eval/return"):
+        assert text in logs[0].read_bytes()
