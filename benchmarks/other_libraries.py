@@ -8,6 +8,8 @@ steps are left out of the rates, as they are from ours.
 import argparse
 import importlib
 import json
+import math
+import os
 import time
 from typing import Any
 
@@ -90,7 +92,7 @@ def baselines_rate(library: str, workload: str) -> float:
     return (model.num_timesteps - steps) / (time.perf_counter() - started)
 
 
-def sbx_time_to_return(target: float, seed: int) -> dict[str, Any]:
+def sbx_time_to_return(target: float, seed: int, patience: float) -> dict[str, Any]:
     """Seconds until 5 greedy episodes of SBX's default SAC average `target`; those are untimed."""
     from sbx import SAC
     from stable_baselines3.common.env_util import make_vec_env
@@ -98,16 +100,13 @@ def sbx_time_to_return(target: float, seed: int) -> dict[str, Any]:
 
     model = SAC("MlpPolicy", "HalfCheetah-v5", seed=seed)
     test_envs = make_vec_env("HalfCheetah-v5", n_envs=5, seed=1000 + seed)
-    seconds, curve = 0.0, []
-    while model.num_timesteps < 1_000_000:
+    seconds, score = 0.0, -math.inf
+    while score < target and seconds < patience:
         started = time.perf_counter()
         model.learn(5000, reset_num_timesteps=False)
         seconds += time.perf_counter() - started
         score = float(evaluate_policy(model, test_envs, n_eval_episodes=5)[0])
-        curve.append((model.num_timesteps, seconds, score))
-        if score >= target:
-            break
-    return {"seconds": seconds, "steps": model.num_timesteps, "return": score, "curve": curve}
+    return {"seconds": seconds, "steps": model.num_timesteps, "return": score}
 
 
 def main() -> None:
@@ -116,9 +115,15 @@ def main() -> None:
     parser.add_argument("workload", choices=["bench-ppo", "bench-dqn", "bench-sac", "race"])
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--target", type=float, default=5000)
+    parser.add_argument(
+        "--patience", type=float, default=math.inf, help="seconds until a race is given up"
+    )
+    parser.add_argument("--one-core", action="store_true")
     arguments = parser.parse_args()
+    if arguments.one_core:
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     if arguments.workload == "race":
-        result = sbx_time_to_return(arguments.target, arguments.seed)
+        result = sbx_time_to_return(arguments.target, arguments.seed, arguments.patience)
     elif arguments.library == "rejax":
         result = {"steps_per_second": rejax_rate(arguments.workload)}
     else:

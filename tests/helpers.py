@@ -61,7 +61,7 @@ class Bench:
         """The first seed's state, after `steps` more steps. Schedules run over those steps."""
         total = -(-steps // self.trainer.round_steps)
         for part in np.array_split(np.arange(total), -(-total // self.engine.most_rounds)):
-            spent = part / total if progress is None else np.full(len(part), progress)
+            spent = part / total if progress is None else np.full(len(part), float(progress))
             clock = Clock(self.rounds + part, self.trainer.round_steps, spent)
             self.state, _ = self.engine.advance(self.state, clock, clear=False)
         self.rounds += total

@@ -67,7 +67,10 @@ def test_sound_environments_pass(env):
         (coterie.SingleAgentEnv, "must also define action_space, move"),
         (Unseeded, "the same seed gave different episodes"),
         (WrongShape, "observation_space says"),
-        (lambda: GymCounter(raises_at=7), "raised ValueError: the motor is on fire"),
+        (
+            lambda: GymCounter(raises_at=7),
+            "raised ValueError: the motor is on fire .*worlds.py, line",
+        ),
         (GymCounter(), "a function that makes a new environment"),
     ],
 )

@@ -31,7 +31,7 @@ def test_it_trains_where_jax_has_already_started_in_64_bits():
 import os; os.environ["JAX_NUM_CPU_DEVICES"] = "-1"
 import jax, coterie
 jax.config.update("jax_enable_x64", True); jax.numpy.zeros(1)
-run = coterie.train(env="cartpole", steps=64, seeds=2, learner={"rollout_steps": 4}, log={"report": False})
+run = coterie.train("bench-ppo", "steps=64", "seeds=2", "log.report=false")
 print(run.summary["layout"]["seed"], run.policy()([0, 0, 0, 0]) in (0, 1))
 """
     assert python(code).split() == ["1", "True"]

@@ -1,17 +1,24 @@
 import contextlib
 from pathlib import Path
 
+import gymnasium
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import coterie
 from coterie.cli.main import run_command
+from coterie.envs.grid import Room
 from coterie.runs.setup import build_setup
 from coterie.runs.sources import overlaid, presets, read_overrides, read_source
 from coterie.runs.yaml_text import dump_yaml, parse_yaml
 
-CLEAN = "env: {name: room, size: 7}  # café\nlearner:\n  name: dqn\n  learning_rate: 3e-4\nsteps: 1_000\n"
+CLEAN = """env: {name: room, size: 7}  # café
+learner:
+  name: dqn
+  learning_rate: 3e-4
+steps: 1_000
+"""
 
 
 def config(source, *overrides):
@@ -78,6 +85,29 @@ def test_later_settings_win_and_a_budget_replaces_the_presets():
     )
 
 
+def test_a_horizon_outlives_a_new_budget_in_the_same_unit():
+    base = {"preset": "solo-room", "horizon": 1e6}
+    assert config(base, "steps=5")["horizon"] == 1e6
+    assert config(base, "minutes=5")["horizon"] is None
+
+
+def test_a_function_is_recorded_by_what_it_makes():
+    def recorded(factory):
+        return config({"env": factory, "steps": 1})["env"]
+
+    assert recorded(lambda: Room(size=7)) == config("solo-room", "env.size=7")["env"]
+    gravities = [recorded(lambda g=g: gymnasium.make("Pendulum-v1", g=g)) for g in (9.0, 9.0, 1.6)]
+    assert gravities[0] == gravities[1] != gravities[2]
+
+
+def test_peers_choose_a_learner_that_fits():
+    names = [
+        config(None, f"env={env}", "method=peers", "steps=1")["learner"]["name"]
+        for env in ("room", "pendulum")
+    ]
+    assert names == ["dqn", "sac"]
+
+
 def test_a_new_name_keeps_the_options_that_still_apply():
     resolved = config("peers-halfcheetah", "learner.name=td3", "method.name=solo", "env=pendulum")
     assert resolved["learner"]["hidden"] == [150, 200]
@@ -128,6 +158,10 @@ def test_a_new_name_keeps_the_options_that_still_apply():
         ("peers-room method.rule=others method.members=1", "second member"),
         ("peers-room method.advisers=exprt", "Did you mean expert?"),
         ("peers-room method.advisers=math:sqrt", "function of (observation, key)"),
+        ("peers-room method.advisers=[{run:·x,membr:·1}]", "Did you mean"),
+        ("peers-room method.advisers=worlds:always_seven", "from 0 to 3"),
+        ("peers-room method.rule=uniform method.use_trust=false", "reads no signal"),
+        ("bench-ppo learner.sequence_length=8", "without an LSTM"),
         ("peers-room start_from=nowhere", "not a run folder"),
         ("peers-room device=gpu", "no GPU"),
         (
@@ -141,7 +175,7 @@ def test_a_new_name_keeps_the_options_that_still_apply():
 def test_bad_input_exits_with_2_and_its_cause_before_anything_is_written(
     arguments, message, capsys, tmp_path
 ):
-    assert run_command(["train", *arguments.split(" ")]) == 2
+    assert run_command(["train", *(word.replace("·", " ") for word in arguments.split(" "))]) == 2
     out, err = capsys.readouterr()
     assert message in err
     assert (out, len(err.splitlines()) <= 2) == ("", True)

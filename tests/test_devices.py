@@ -45,7 +45,9 @@ def test_counts_that_do_not_divide_give_the_same_run_and_share_checkpoints(
         home = tmp_path / str(source.rounds)
         home.mkdir()
         best = Best.before_any_evaluation(source.trainer.teams(source.engine.fetch(source.state)))
-        save_checkpoint(home, source.engine, source.state, best, Position(source.rounds), keep=1)
+        save_checkpoint(
+            home, source.engine, source.state, best, Position(source.rounds), source.setup.config
+        )
         target.restart(source.rounds)
         target.state, _ = Checkpoint.latest(home).restore(
             target.engine, target.state, episodes=True

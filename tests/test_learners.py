@@ -63,7 +63,7 @@ def greedy(networks, observation):
                 "name": "sac",
                 "gsde": True,
                 "target_entropy": -2,
-                "initial_temperature": 0.01,
+                "initial_temperature": 0.1,
                 **OFF_POLICY,
             },
             4000,

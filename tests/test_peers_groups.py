@@ -124,7 +124,10 @@ def test_sac_mixes_with_td3_in_any_order_and_an_action_on_the_bound_is_harmless(
 
 def test_advice_obeys_the_mask():
     bench = Bench(
-        "peers-room", *TINY_ROOM[2:], env=Recall, method={"advisers": [lambda *_: 2, "random"]}
+        "peers-room",
+        *TINY_ROOM[2:],
+        env=Recall,
+        method={"advisers": [lambda *_: 2, lambda seen, _: 9 * seen["time"], "random"]},
     )
     record = desk(bench.run(300)).carry.record
     assert trees.take(record.returns, 0).mean(None) <= 1

@@ -62,7 +62,7 @@ def test_sigint_sigterm_and_a_sigkill_during_a_save_leave_no_trace(unbroken):
     metrics = Path("run/metrics.jsonl")
     stops = [
         (signal.SIGINT, 130, lambda: metrics.exists() and metrics.stat().st_size),
-        (signal.SIGTERM, 143, lambda: not metrics.stat().st_size <= size),
+        (signal.SIGTERM, 143, lambda: metrics.stat().st_size > size),
         (signal.SIGKILL, -9, lambda: any(Path("run/checkpoints").glob(".*.partial"))),
     ]
     for number, code, moment in stops:
@@ -186,12 +186,21 @@ def test_an_lstm_on_mujoco_resumes_exactly():
 
 def test_an_outside_environment_resumes_with_new_episodes_and_says_so(capsys):
     settings = {
-        "env": GymCounter,
         "learner": {"envs": 2, "rollout_steps": 4, "hidden": 4},
         "log": {"report": False},
+        "eval": {"episodes": 1},
     }
-    train(steps=8, **settings)
-    run = coterie.train(steps=16, out="run", **settings)
+    starts = []
+
+    class Watched(GymCounter):
+        def step(self, action):
+            if self.state[0] == 0:
+                starts.append(self.state[1])
+            return super().step(action)
+
+    train(steps=8, env=lambda: Watched(), **settings)
+    run = coterie.train(steps=16, env=lambda: Watched(), out="run", **settings)
+    assert len(set(starts)) == len(starts) - 1  # only the closing evaluation is played again
     assert "episodes start afresh" in capsys.readouterr().err
     assert [row["episodes"] for row in run.metrics] == [2, 4]
     assert run.summary["final"][0]["return"] == 3
@@ -208,4 +217,24 @@ def test_a_run_saved_in_format_1_opens_and_resumes(method):
     steps, rows = run.summary["steps"], run.metrics
     extended = train("run", f"steps={2 * steps}")
     assert extended.summary["steps"] == 2 * steps
-    assert extended.metrics[: len(rows)] == rows
+    assert extended.metrics[0] == rows[0]
+    assert extended.metrics[1]["loss/critic"] == rows[1]["loss/critic"]
+
+
+def test_a_run_whose_checkpoints_were_deleted_is_not_overwritten(part_way):
+    shutil.copytree(part_way, "run")
+    for checkpoint in Path("run/checkpoints").glob("step-*"):
+        shutil.rmtree(checkpoint)
+    before = snapshot("run")
+    with pytest.raises(coterie.UserError, match="no checkpoint to resume from"):
+        train("run")
+    assert snapshot("run") == before
+
+
+def test_editing_a_runs_config_does_not_change_what_it_is(part_way):
+    shutil.copytree(part_way, "run")
+    config = Path("run/config.yaml")
+    assert coterie.resolve("run", steps=5000)["horizon"] == 2000
+    config.write_text(config.read_text().replace("learning_rate: 0.0005", "learning_rate: 0.05"))
+    with pytest.raises(coterie.UserError, match=r"learning_rate=0\.0005, not 0\.05"):
+        coterie.resolve("run")

@@ -1,3 +1,4 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 from hypothesis import given
@@ -22,7 +23,9 @@ def returns(reward, next_value, *, terminated=(), truncated=(), failed=(), inact
         flags((*terminated, *truncated, *failed)),
         flags(failed),
     )
-    target, usable = lambda_returns(steps, jnp.float32(next_value), gamma=0.5, gae_lambda=lam)
+    target, usable = jax.jit(lambda_returns)(
+        steps, jnp.float32(next_value), gamma=0.5, gae_lambda=lam
+    )
     return np.where(usable, target, np.nan)
 
 

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import TINY_ROOM, Bench, assert_trees_close, snapshot, train
+from helpers import TINY_ROOM, assert_trees_close, snapshot, train
 from PIL import Image
 from worlds import Counter, Probe, Workshop
 
@@ -18,6 +18,7 @@ import coterie
 from coterie.cli.main import run_command
 from coterie.core import trees
 from coterie.methods.peers.trainer import PeersTrainer
+from coterie.runs import loop
 from coterie.runs.files import ArrayFile, write_arrays
 from coterie.runs.policy_files import weights_sha256
 
@@ -103,6 +104,7 @@ def test_eval_repeats_the_last_evaluation_and_takes_changes(group, capsys):
         ("render {} member=2", "numbered 0 to 1"),
         ("render {} seed=0", "the seeds 5 to 6"),
         ("render {} --out a.avi", ".gif or .mp4"),
+        ("report {}@best", "Drop @best"),
         ("report {} --out config.yaml", "must end in .html"),
         ("train peers-room start_from={}", "layers.0.weight is (4, 8)"),
         ("train bench-dqn method=peers method.advisers={}", "has the spaces"),
@@ -123,13 +125,15 @@ def test_render_writes_one_episode(group, name):
         assert Image.open(name).size == (353, 353)
 
 
-def test_a_frozen_adviser_gives_its_policys_actions_and_never_changes(group):
-    bench = Bench(
-        "peers-room", *TINY_ROOM, method={"advisers": [{"run": str(group.path), "member": 1}]}
-    )
-    state = bench.run(200)
-    assert_trees_close(state.advisers[0], group.policy(1).policy)
-    assert state.agent_values[2] < 200
+def test_a_frozen_adviser_never_changes_and_stays_with_the_run(group):
+    shutil.copytree(group.path, "teacher")
+    settings = ("peers-room", *TINY_ROOM, "method.advisers={run: teacher, member: 1}")
+    train(*settings, steps=100)
+    shutil.rmtree("teacher")
+    assert train(*settings, steps=200).summary["final"][0]["agent_values"][2] < 200
+    saved = ArrayFile(max(Path("run").glob("checkpoints/step-*/*.safetensors")))
+    teacher = group.policy(1).policy
+    assert_trees_close(trees.take(saved.read_like(teacher, "state.advisers.0.", (1,)), 0), teacher)
 
 
 def test_a_larger_group_starts_from_a_smaller_ones_weights(group, monkeypatch):
@@ -170,20 +174,54 @@ def test_a_loaded_policy_brings_its_normaliser():
         policy([1, 2, 3])
 
 
-def test_budgets_in_episodes_or_minutes_and_a_callback_that_stops():
-    settings = {
-        "env": Counter,
-        "learner": {"envs": 2, "rollout_steps": 6, "hidden": 4},
-        "log": {"report": False},
-    }
-    assert train(episodes=101, out="a", **settings).metrics[-1]["episodes"] == 104
-    assert train(minutes=1e-6, out="b", **settings).summary["steps"] == 12
+@jax.tree_util.register_pytree_node_class
+class Wallet:
+    def __init__(self, key):
+        self.key = key
+
+    def tree_flatten(self):
+        return (self.key,), None
+
+    @classmethod
+    def tree_unflatten(cls, _, leaves):
+        return cls(*leaves)
+
+
+class Lottery(Counter):
+    """Keeps a key in a pytree of its own. Episodes last 3 steps."""
+
+    def reset(self, key):
+        return Wallet(key)
+
+    def see(self, state):
+        return jax.random.uniform(state.key, (2,))
+
+    def move(self, state, action, key):
+        return Wallet(jax.random.split(state.key)[0]), 1.0, False
+
+
+def test_other_budgets_and_a_callback_that_stops(monkeypatch):
+    learner = {"envs": 2, "rollout_steps": 6, "hidden": 4, "schedule": "linear"}
+    settings = {"env": Lottery, "learner": learner, "log": {"report": False}}
+    whole = train(episodes=301, out="a", **settings)
+    assert 301 <= whole.metrics[-1]["episodes"] <= 313
+
+    monkeypatch.setattr(loop, "_CHUNK_SECONDS", 0)  # as on a very slow machine
     seen = []
     stopped = train(
-        steps=6000, out="c", callback=lambda row: seen.append(row) or row["step"] >= 240, **settings
+        episodes=301, callback=lambda row: seen.append(row) or len(seen) == 7, **settings
     )
     assert stopped.metrics == seen
-    assert (stopped.summary["steps"], stopped.summary["final"][0]["return"]) == (240, 3)
+    assert (stopped.summary["steps"], stopped.summary["final"][0]["return"]) == (seen[6]["step"], 3)
+    assert (
+        train(episodes=301, **settings).summary["weights_sha256"] == whole.summary["weights_sha256"]
+    )
+    assert train(minutes=1e-6, out="b", **settings).summary["steps"] == 12
+
+
+def test_an_environment_that_always_fails_stops_the_run():
+    with pytest.raises(coterie.UserError, match="every episode so far"):
+        train(env=Counter(fragile_above=-1), learner={"hidden": 4}, steps=1e5)
 
 
 def test_non_finite_weights_stop_the_run_and_spare_the_checkpoint():

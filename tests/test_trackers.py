@@ -26,11 +26,9 @@ def test_tensorboard_gets_the_logged_values():
     while data:
         (size,) = struct.unpack("Q", data[:8])
         event, data = Event.FromString(data[12 : 12 + size]), data[16 + size :]
-        found |= {
-            event.step: value.simple_value
-            for value in event.summary.value
-            if value.tag == "eval/return"
-        }
+        for value in event.summary.value:
+            if value.tag == "eval/return":
+                found[event.step] = value.simple_value
     assert found == pytest.approx(
         {row["step"]: row["eval/return"] for row in run.metrics if "eval/return" in row}
     )
@@ -42,7 +40,9 @@ def test_a_resumed_run_continues_the_same_wandb_run(tmp_path):
         or subprocess.run([*OFFLINE, "true"], capture_output=True).returncode
     ):
         pytest.skip("no loopback-only network namespace can be made here")
-    options = "log.wandb={project: my-project, entity: my-team, name: my-name, tags: [my-tag], mode: offline}"
+    options = (
+        "log.wandb={project: my-proj, entity: my-team, name: my-run, tags: my-tag, mode: offline}"
+    )
     quiet = {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "HOME": str(tmp_path)}
     for steps in (100, 200):
         command_json(
@@ -58,5 +58,5 @@ def test_a_resumed_run_continues_the_same_wandb_run(tmp_path):
         )
     logs = list(Path("run/wandb").glob("offline-run-*/*.wandb"))
     assert [log.stem for log in logs] == [f"run-{Path('run/wandb-id.txt').read_text()}"] * 2
-    for text in (b"my-project", b"my-team", b"my-name", b"my-tag", b"eval/return"):
+    for text in (b"my-proj", b"my-team", b"my-run", b"my-tag", b"eval/return"):
         assert text in logs[0].read_bytes()

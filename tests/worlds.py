@@ -48,7 +48,7 @@ class Probe(coterie.SingleAgentEnv):
 
 
 class Recall(coterie.SingleAgentEnv):
-    """Shows a cue once, and three steps later pays for naming it. Action 2 pays most, but is masked."""
+    """Shows a cue, and three steps later pays for naming it. Action 2 pays most, but is masked."""
 
     @property
     def observation_space(self):
@@ -140,7 +140,7 @@ class Workshop(coterie.Env):
 
 
 class GymCounter(gymnasium.Env):
-    """`Counter` in Gymnasium, with actions that start at 5. It raises on step `raises_at` of its life."""
+    """`Counter` in Gymnasium, with actions from 5. It raises on step `raises_at` of its life."""
 
     def __init__(self, raises_at=None):
         self.observation_space = gymnasium.spaces.Box(0, 3, (2,))
@@ -162,5 +162,5 @@ class GymCounter(gymnasium.Env):
         return self.state.copy(), 1.0, False, self.state[0] == 3, {}
 
 
-def always_right(observation, key):
-    return 0
+def always_seven(observation, key):
+    return 7

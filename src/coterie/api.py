@@ -46,10 +46,12 @@ def train(
     """
     started = time.perf_counter()
     merged = _settings(source, overrides, settings)
-    folder = RunFolder(Path(out).expanduser() if out else _default_folder(source, merged))
+    folder = _folder(out, source, merged)
     with jax.enable_x64(False), explained_writes(folder.path):
-        plan = make_plan(merged, folder)
+        # A new run is checked before its folder is made; an old one is read under its lock.
+        early = None if folder.holds_run() else make_plan(merged, folder)
         with folder.locked():
+            plan = early if early and not folder.holds_run() else make_plan(merged, folder)
             with ProgressBar(shown=progress) as bar:
                 Training(plan, folder, bar, callback, started).run()
             run = Run(folder.path, method=plan.setup.method)
@@ -58,10 +60,17 @@ def train(
     return run
 
 
-def resolve(source: Source = None, *overrides: str, **settings: Any) -> dict[str, Any]:
-    """The full config that `train` would run, after all its checks. Writes nothing."""
+def resolve(
+    source: Source = None, *overrides: str, out: str | Path | None = None, **settings: Any
+) -> dict[str, Any]:
+    """The full config that `train` would run, after all its checks. Writes nothing.
+
+    Given `out`, or a run as `source`, it also checks that the run there can be continued.
+    """
+    merged = _settings(source, overrides, settings)
+    folder = _folder(out, source, merged) if out or _run_behind(source) else None
     with jax.enable_x64(False):
-        return make_plan(_settings(source, overrides, settings), None).setup.config.as_dict()
+        return make_plan(merged, folder).setup.config.as_dict()
 
 
 def load(run: RunReference) -> Run:
@@ -95,6 +104,9 @@ def report(*runs: RunReference, out: str | Path | None = None) -> dict[str, Any]
     if not runs:
         raise UserError("Name at least one run to report on.")
     opened = [load(run) for run in runs]
+    for run in opened:
+        if run.which != "final":
+            raise UserError(f"{run.reference}: a report covers a whole run. Drop @{run.which}.")
     path = Path(out or (opened[0].folder.report if len(runs) == 1 else "report.html")).expanduser()
     if path.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"--out {path}: a report's name must end in .html.")
@@ -143,7 +155,7 @@ def catalogue(name: str | None = None) -> dict[str, Any]:
 
 def _settings(source: Source, overrides: tuple[str, ...], settings: Settings) -> Settings:
     if isinstance(source, str) and "=" in source and not Path(source).exists():
-        source, overrides = None, (source, *overrides)
+        return _settings(None, (source, *overrides), settings)
     base = read_source(source)
     if run := _run_behind(source):
         Run(run).refuse_own_code(base)
@@ -158,7 +170,11 @@ def _run_behind(source: Source) -> Path | None:
     return path if RunFolder(path).holds_run() else None
 
 
-def _default_folder(source: Source, settings: Settings) -> Path:
+def _folder(out: str | Path | None, source: Source, settings: Settings) -> RunFolder:
+    return RunFolder(Path(out).expanduser() if out else _default_path(source, settings))
+
+
+def _default_path(source: Source, settings: Settings) -> Path:
     if run := _run_behind(source):
         return run
     if isinstance(source, str | Path) and (str(source) in presets() or Path(source).exists()):

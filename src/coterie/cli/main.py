@@ -20,6 +20,7 @@ app = App(
     help_format="plaintext",
     default_parameter=Parameter(negative=(), show_default=False),
     result_action="return_value",
+    suppress_keyboard_interrupt=False,
 )
 
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON document and nothing else.")]
@@ -53,7 +54,9 @@ def train(
         dry_run: Check and print the full config, and write nothing.
     """
     if dry_run:
-        return _answer(lambda: coterie.resolve(source, *overrides), words.config, as_json)
+        return _answer(lambda: coterie.resolve(source, *overrides, out=out), words.config, as_json)
+
+    folder = Path()
 
     def summary() -> dict[str, Any]:
         nonlocal folder
@@ -61,7 +64,6 @@ def train(
         folder = run.path
         return run.summary
 
-    folder = Path()
     return _answer(summary, lambda result: words.summary(result, folder), as_json)
 
 

@@ -34,7 +34,7 @@ def results(result: Result) -> str:
     final = result["final"]
     dull = (
         {"lengths", "failed_episodes"}
-        if not any(r["failed_episodes"] for r in final)
+        if not any(r.get("failed_episodes") for r in final)
         else {"lengths"}
     )
     keys = [
@@ -53,13 +53,12 @@ def summary(result: Result, folder: Path) -> str:
 
 
 def comparison(result: Result) -> str:
-    def interval(row: Result) -> str:
-        return "" if row["low"] is None else f"{row['low']:,.2f} to {row['high']:,.2f}"
+    from coterie.reporting.page import interval_text
 
     rows = [["run", "score", "interquartile mean", "95% interval"]]
-    rows += [[r["run"], r["score"], _cell(r["value"]), interval(r)] for r in result["scores"]]
+    rows += [[r["run"], r["score"], _cell(r["value"]), interval_text(r)] for r in result["scores"]]
     rows += [
-        [f"{r['run']} - {r['against']}", r["score"], f"{r['value']:+,.2f}", interval(r)]
+        [f"{r['run']} - {r['against']}", r["score"], f"{r['value']:+,.2f}", interval_text(r)]
         for r in result["differences"]
     ]
     return f"{_table(rows)}\n\nReport: {result['report']}"

@@ -65,7 +65,7 @@ def compile_tuned(program: Any, devices: Sequence[Any], widest_layer: int) -> An
 
 
 def seed_key(seed: Any) -> Array:
-    """Philox is the faster generator on a CPU, but earlier JAX cannot compile it for two devices."""
+    """Philox is faster on a CPU, but earlier JAX cannot compile it for two devices."""
     philox = jax.__version_info__ >= (0, 12, 2)
     return jax.random.key(seed, impl="philox4x32" if philox else "threefry2x32")
 

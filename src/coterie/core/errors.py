@@ -1,7 +1,9 @@
 """The one kind of error that a user can mend."""
 
 import difflib
+import traceback
 from collections.abc import Iterable
+from pathlib import Path
 
 
 class UserError(Exception):
@@ -15,6 +17,15 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     if nearest:
         return f"Did you mean {nearest[0]}?"
     return f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."
+
+
+def located(error: BaseException) -> str:
+    """`first_line`, and the last place outside JAX and Coterie that the exception passed."""
+    frames = traceback.extract_tb(error.__traceback__)
+    theirs = [f for f in frames if not {"jax", "coterie"} & set(Path(f.filename).parts[-4:-1])]
+    return first_line(error) + (
+        f" ({theirs[-1].filename}, line {theirs[-1].lineno})" if theirs else ""
+    )
 
 
 def first_line(error: BaseException) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 from jax.experimental.buffer_callback import buffer_callback
 
-from coterie.core.errors import UserError, first_line
+from coterie.core.errors import UserError, located
 
 _failures: list[Exception] = []
 
@@ -24,7 +24,7 @@ def call_host(
     Every array reaches it with one leading batch axis. An exception would abort the process
     from another device's collective, so it is kept for `finish` to raise.
     """
-    shapes = [(-1, *array.shape) for array in (*results, *arguments)]
+    shapes = [(-1, *shape) for shape in [r.shape for r in results] + [a.shape for a in arguments]]
 
     def callback(_: Any, outputs: list[Any], *inputs: Any) -> None:
         buffers = (*outputs, *inputs)
@@ -48,5 +48,5 @@ def finish(result: Any) -> Any:
     if _failures:
         error = _failures[0]
         _failures.clear()
-        raise UserError(f"The environment raised {first_line(error)}") from error
+        raise UserError(f"The environment raised {located(error)}") from error
     return result

@@ -7,11 +7,10 @@ global indices, so the layout changes results only by rounding.
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
@@ -25,15 +24,6 @@ SEED, MEMBER, BATCH = AXES = ("seed", "member", "batch")
 _EXCHANGE_SECONDS = 4e-5  # one collective between two cores, waiting included
 
 
-def per(*axes: str | None, bulk: bool = False, episodic: bool = False) -> Any:
-    """Declare the leading axes of a state field: MEMBER, BATCH, or None for an unsplit one.
-
-    `bulk` marks a field too large to copy, which only checkpoints read. `episodic` marks one that
-    belongs to episodes under way, and starts afresh when those cannot be restored.
-    """
-    return eqx.field(metadata={"placement": Placement(axes, bulk, episodic)})
-
-
 @dataclass(frozen=True)
 class Placement:
     axes: tuple[str | None, ...] = ()
@@ -45,6 +35,16 @@ class Placement:
         return Placement(self.axes + inner.axes, bulk, episodic)
 
 
+def per(*axes: str | None, bulk: bool = False, episodic: bool = False) -> Placement:
+    """Declare a state field's leading axes, as in `carry: Annotated[Carry, per(BATCH)]`.
+
+    An axis is MEMBER, BATCH, or None for one that is not split. `bulk` marks a field too large
+    to copy, which only checkpoints read. `episodic` marks one that belongs to episodes under
+    way, and starts afresh when those cannot be restored.
+    """
+    return Placement(axes, bulk, episodic)
+
+
 def placements(tree: Any, outer: Placement) -> Any:
     """For each leaf, the axes that the fields around it declare."""
 
@@ -53,11 +53,17 @@ def placements(tree: Any, outer: Placement) -> Any:
         for entry in path:
             if isinstance(entry, jax.tree_util.GetAttrKey):
                 fields = dataclasses.fields(node) if dataclasses.is_dataclass(node) else ()
-                declared: Any = next((f.metadata for f in fields if f.name == entry.name), {})
-                placement = placement.around(declared.get("placement", Placement()))
-                node = getattr(node, entry.name)
-            else:
-                node = node[entry.key if isinstance(entry, jax.tree_util.DictKey) else entry.idx]
+                kind = next((field.type for field in fields if field.name == entry.name), None)
+                for declared in getattr(kind, "__metadata__", ()):
+                    if isinstance(declared, Placement):
+                        placement = placement.around(declared)
+                node = getattr(node, entry.name, None)
+            elif isinstance(entry, jax.tree_util.DictKey) and isinstance(node, Mapping):
+                node = node[entry.key]
+            elif isinstance(entry, jax.tree_util.SequenceKey) and isinstance(node, Sequence):
+                node = node[entry.idx]
+            else:  # a user's own pytree class, which declares nothing
+                break
         return placement
 
     return jax.tree.map_with_path(place, tree)

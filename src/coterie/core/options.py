@@ -109,5 +109,7 @@ def _explain(error: ErrorDetails, section: str, elsewhere: tuple[str, ...]) -> s
     message = error["msg"].removeprefix("Value error, ").removeprefix("Input ").rstrip(".")
     if error["type"] == "value_error" and isinstance(error["input"], Mapping):
         return f"{where}: {message}." if where else f"{message}."  # a rule across several keys
-    message = message.replace("valid tuple", "list").split(" or instance of")[0]
+    message = message.replace("valid tuple", "whole list, such as [a, b]").split(" or instance of")[
+        0
+    ]
     return f"{where}={reprlib.repr(error['input'])}: {message[0].lower()}{message[1:]}."

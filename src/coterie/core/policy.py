@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from coterie.core.env import Script, View
-from coterie.core.spaces import ActionSpace
+from coterie.core.spaces import ActionSpace, Discrete, MultiDiscrete
 
 
 class Policy(eqx.Module):
@@ -26,7 +26,7 @@ class Policy(eqx.Module):
 
 
 class ScriptedPolicy(Policy):
-    """A function of observation and key. An action that the mask forbids becomes a random one."""
+    """A function of observation and key. An action that is not allowed becomes a random one."""
 
     script: Script = eqx.field(static=True)
     space: ActionSpace = eqx.field(static=True)
@@ -35,8 +35,10 @@ class ScriptedPolicy(Policy):
         self, memory: Any, view: View, *, key: Array, greedy: Array | bool = False
     ) -> tuple[Any, Array]:
         action = jnp.asarray(self.script(view.observation, key), self.space.template().dtype)
-        if view.mask is not None:
-            legal = jnp.all(view.mask | (self.space.features(action) == 0))
+        if isinstance(self.space, Discrete | MultiDiscrete):
+            legal = self.space.contains(action)
+            if view.mask is not None:
+                legal &= jnp.all(view.mask | (self.space.features(action) == 0))
             action = jnp.where(legal, action, self.space.sample(key, view.mask))
         return memory, action
 

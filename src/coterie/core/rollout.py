@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 import equinox as eqx
 import jax
@@ -41,7 +41,7 @@ class Record(eqx.Module):
 
 
 class Carry(eqx.Module):
-    episode: Episode = per(episodic=True)
+    episode: Annotated[Episode, per(episodic=True)]
     record: Record
 
 

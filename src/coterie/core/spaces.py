@@ -147,6 +147,9 @@ class Discrete(ActionSpace):
         draws = jax.random.uniform(key, (self.size,))
         return jnp.argmax(draws if mask is None else jnp.where(allowed(mask), draws, -1.0))
 
+    def contains(self, value: Any) -> Any:
+        return (value >= 0) & (value < self.size)
+
     def to_json(self) -> dict[str, Any]:
         return {"kind": "discrete", "size": self.size}
 
@@ -170,6 +173,9 @@ class MultiDiscrete(ActionSpace):
     def features(self, value: Array) -> Array:
         starts = np.cumsum((0, *self.sizes[:-1]))
         return jax.nn.one_hot(value + starts, self.width).sum(0)
+
+    def contains(self, value: Any) -> Any:
+        return ((value >= 0) & (value < np.array(self.sizes))).all(-1)
 
     def as_rows(self, flat: Array, fill: Any) -> Array:
         """`[width]` as `[choices, largest size]`, with short rows filled out."""

@@ -9,7 +9,7 @@ from typing import Any
 from coterie.core.catalogue import IN_PYTHON, import_path, imported
 from coterie.core.env import Env
 from coterie.core.errors import UserError, first_line, suggestion
-from coterie.core.options import parse
+from coterie.core.options import described, parse
 from coterie.envs import ENVS
 
 
@@ -20,33 +20,31 @@ def build_env(
     options = dict(section)
     name = options.pop("name")
     made: Any = _find(name) if isinstance(name, str) else name
-    if isinstance(made, Env):
-        made, options = type(made), {**dict(made), **options}
     if isinstance(made, type) and issubclass(made, Env):
-        if inspect.isabstract(made):
-            missing = ", ".join(sorted(made.__abstractmethods__))
-            raise UserError(f"env: {made.__name__} must also define {missing}.")
-        env = parse(made, options, "env", elsewhere)
-        return env, {"name": ENVS.name_of(made), **dict(env)}
+        return _native(made, options, elsewhere)
+    if isinstance(made, Env):
+        return _native(type(made), dict(made) | options, elsewhere)
     if not callable(made):
         raise UserError(
             f"env: got {type(made).__name__}. Pass a name, a class, or a function that makes a "
             "new environment each time it is called."
         )
-    label = (
-        name
-        if isinstance(name, str)
-        else IN_PYTHON * (not isinstance(name, type)) + import_path(name)
-    )
-    return _from_factory(made, options), {"name": label, **options}
+    return _from_factory(name, made, options)
+
+
+def _native(
+    kind: type[Env], options: Mapping[str, Any], elsewhere: tuple[str, ...] = ()
+) -> tuple[Env, dict[str, Any]]:
+    if inspect.isabstract(kind):
+        missing = ", ".join(sorted(kind.__abstractmethods__))
+        raise UserError(f"env: {kind.__name__} must also define {missing}.")
+    env = parse(kind, options, "env", elsewhere)
+    return env, {"name": ENVS.name_of(kind), **dict(env)}
 
 
 def _find(name: str) -> Any:
     if name.startswith(IN_PYTHON):
-        raise UserError(
-            f"This run's environment, {name.removeprefix(IN_PYTHON)}, was passed from Python. "
-            "Pass it again, as env=..."
-        )
+        raise UserError("This run's environment was passed from Python. Pass it again, as env=...")
     if name.startswith("gymnasium:"):
         import gymnasium
 
@@ -63,14 +61,13 @@ def _find(name: str) -> Any:
     return found
 
 
-def _from_factory(factory: Any, options: dict[str, Any]) -> Env:
+def _from_factory(name: Any, factory: Any, options: dict[str, Any]) -> tuple[Env, dict[str, Any]]:
     from coterie.envs.gymnasium_env import GymnasiumEnv
 
     arguments = {key: value for key, value in options.items() if key != "time_limit"}
     limit = {"time_limit": options["time_limit"]} if "time_limit" in options else {}
-    registered = isinstance(factory, functools.partial) and factory.func.__name__ == "make"
-    if registered and limit:  # replace the registered limit, which may be the shorter
-        arguments["max_episode_steps"] = -1
+    if limit and str(name).startswith("gymnasium:"):
+        arguments["max_episode_steps"] = -1  # the registered limit may be the shorter
     make = functools.partial(factory, **arguments)
     try:
         made = make()
@@ -78,12 +75,17 @@ def _from_factory(factory: Any, options: dict[str, Any]) -> Env:
         hint = _keyword_hint(factory, arguments) if isinstance(error, TypeError) else ""
         raise UserError(f"env: could not be made: {first_line(error)}{hint}") from error
     if isinstance(made, Env):
-        return parse(type(made), dict(made) | limit, "env") if limit else made
+        return _native(type(made), dict(made) | limit)
     if not hasattr(made, "observation_space"):
         raise UserError(f"env: the function made a {type(made).__name__}, not an environment.")
     made.close()
+    if isinstance(name, type):
+        name = import_path(name)
+    elif not isinstance(name, str):  # a function's name says little, so record what it made
+        given = described(made.spec.kwargs) if made.spec else ""
+        name = f"{IN_PYTHON}{made} {given} {made.observation_space} {made.action_space}"
     own_limit = {"time_limit": made.spec.max_episode_steps if made.spec else None}
-    return parse(GymnasiumEnv, own_limit | limit | {"make": make}, "env")
+    return parse(GymnasiumEnv, own_limit | limit | {"make": make}, "env"), {"name": name, **options}
 
 
 def _keyword_hint(factory: Any, arguments: Mapping[str, Any]) -> str:

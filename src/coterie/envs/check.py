@@ -11,7 +11,7 @@ from jax import Array, lax
 from coterie.core import trees
 from coterie.core.devices import seed_key
 from coterie.core.env import Env, Role, Step, View
-from coterie.core.errors import UserError, first_line
+from coterie.core.errors import UserError, located
 from coterie.core.host import finish
 from coterie.core.spaces import ActionSpace, Box, Composite, Discrete, MultiDiscrete, Space
 
@@ -148,7 +148,7 @@ def _for_agents(template: Any, role: Role) -> Any:
 
 
 def _expect(field: str, found: Any, wanted: Any, why: str = "", *, agents: bool = False) -> None:
-    if jax.tree.structure(found) != jax.tree.structure(wanted):
+    if list(trees.named_leaves(found)) != list(trees.named_leaves(wanted)):
         raise UserError(
             f"env: {field} has the parts {list(trees.named_leaves(found))}, but should have "
             f"{list(trees.named_leaves(wanted))} {why}".rstrip()
@@ -178,4 +178,4 @@ def _attempt(field: str, action: Callable[[], Any]) -> Any:
             "Use jnp and jnp.where, or write it as a gymnasium.Env."
         ) from error
     except Exception as error:
-        raise UserError(f"env: {field} raised {first_line(error)}") from error
+        raise UserError(f"env: {field} raised {located(error)}") from error

@@ -1,20 +1,22 @@
 """Flat pictures of the small worlds."""
 
+from typing import Any
+
 import numpy as np
 from PIL import Image, ImageDraw
 
 _PAPER, _LINE, _AGENT, _GOAL = "#fafaf7", "#d8d8d2", "#2f6fb3", "#e69f00"
 
 
-def grid(sides: np.ndarray, position: np.ndarray, goal: np.ndarray) -> np.ndarray:
+def grid(sides: np.ndarray, position: Any, goal: Any) -> np.ndarray:
     """The first two axes: the first runs to the right and the second upwards."""
-    columns, rows = np.append(sides, 1)[:2].tolist()
+    columns, rows = [*sides.tolist(), 1][:2]
     cell = 352 / max(columns, rows)
     image = Image.new("RGB", (round(columns * cell) + 1, round(rows * cell) + 1), _PAPER)
     pen = ImageDraw.Draw(image)
 
     def corners(place: np.ndarray, margin: float) -> list[float]:
-        x, y = np.append(place, 0)[:2]
+        x, y = [*place.tolist(), 0][:2]
         left, top = x * cell, (rows - 1 - y) * cell
         return [left + margin, top + margin, left + cell - margin, top + cell - margin]
 

@@ -17,7 +17,7 @@ from coterie.core import trees
 from coterie.core.env import SingleAgentEnv
 from coterie.core.errors import UserError, first_line
 from coterie.core.host import call_host
-from coterie.core.spaces import ActionSpace, Discrete, Space
+from coterie.core.spaces import ActionSpace, Box, Space
 from coterie.envs.camera import opengl_backend
 from coterie.envs.gymnasium_spaces import our_leaves, our_space, their_action
 
@@ -106,7 +106,7 @@ class GymnasiumEnv(SingleAgentEnv):
 
     def _call(self, function: Callable[..., list[Any] | None], *arguments: Array) -> Handle:
         scalar = [jax.ShapeDtypeStruct((), dtype) for dtype in (jnp.int32, jnp.float32, bool, bool)]
-        masked = self.pool.masked and isinstance(self.action_space, Discrete)
+        masked = self.pool.masked and not isinstance(self.action_space, Box)
         mask: Any = jax.ShapeDtypeStruct((self.action_space.width,), bool) if masked else None
         shapes: list[Any] = [*scalar, self.observation_space.template(), mask]
         results, structure = jax.tree.flatten(Handle(*shapes))
@@ -178,4 +178,6 @@ class _Pool:
         self, slot: int, reward: Any, terminated: bool, truncated: bool, observation: Any, info: Any
     ) -> list[Any]:
         seen = our_leaves(self.example.observation_space, observation)
-        return [slot, reward, terminated, truncated, *seen, info.get("action_mask", True)]
+        mask = info.get("action_mask", True)  # for MultiDiscrete, a tuple with one for each part
+        mask = np.hstack(mask) if isinstance(mask, tuple) else mask
+        return [slot, reward, terminated, truncated, *seen, mask]

@@ -42,6 +42,9 @@ class Locomotion(SingleAgentEnv):
     @abstractmethod
     def observed(self, fields: Fields) -> list[Array]: ...
 
+    def adjust(self, model: mujoco.MjModel) -> None:
+        """Change the loaded model."""
+
     def derived_fields(self) -> tuple[str, ...]:
         return ()
 
@@ -57,6 +60,7 @@ class Locomotion(SingleAgentEnv):
         path = importlib.resources.files("gymnasium") / "envs/mujoco/assets" / self.model_file
         fields = dict.fromkeys(("qpos", "qvel", self.tracked[0], *self.derived_fields()))
         model = load_model(str(path))
+        self.adjust(model)
         return Physics(model, self.substeps, list(fields), precise=[self.tracked[0]])
 
     @cached_property
@@ -159,7 +163,14 @@ class Hopper(Upright):
 class Walker2d(Upright):
     """Two legs walk forwards. Matches `Walker2d-v5`."""
 
+    equal_feet: bool = True
+    """Both feet have friction 1.9. Otherwise the right has 0.9, as in `Walker2d-v4`."""
+
     model_file = "walker2d_v5.xml"
+
+    def adjust(self, model: mujoco.MjModel) -> None:
+        if not self.equal_feet:
+            model.geom("foot_geom").friction[0] = 0.9
 
     def healthy(self, qpos: Array, qvel: Array) -> Array:
         return (qpos[1] > 0.8) & (qpos[1] < 2.0) & (jnp.abs(qpos[2]) < 1.0)

@@ -1,7 +1,7 @@
 """Proximal policy optimisation (Schulman et al., 2017), with or without memory."""
 
 import functools
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import equinox as eqx
 import jax
@@ -31,7 +31,7 @@ LARGEST_ROLLOUT = 2**24
 class Recollection(eqx.Module):
     """Both networks' memories at the start of the next rollout, `[envs, agents]`."""
 
-    memories: Memories = per(BATCH, episodic=True)
+    memories: Annotated[Memories, per(BATCH, episodic=True)]
 
 
 class PPO(Learner):
@@ -77,6 +77,8 @@ class PPO(Learner):
 
     @model_validator(mode="after")
     def _sequences_fill_the_rollout(self) -> Self:
+        if not self.lstm and self.sequence_length != PPO.model_fields["sequence_length"].default:
+            raise ValueError("sequence_length does nothing without an LSTM. Set lstm, or drop it")
         if self.rollout_steps % self.span:
             raise ValueError(
                 f"sequence_length={self.span} does not divide rollout_steps={self.rollout_steps}. "
@@ -94,6 +96,9 @@ class PPO(Learner):
         return self.rollout_steps
 
     def check(self, env: Env, role: Role) -> None:
+        continuous = any(isinstance(each.action, Box) for each in env.roles.values())
+        if self.initial_log_std and not continuous:
+            raise UserError("learner.initial_log_std does nothing with discrete actions. Drop it.")
         steps = self.envs * self.rollout_steps * role.agents
         if steps > LARGEST_ROLLOUT:
             raise UserError(

@@ -80,18 +80,20 @@ def assess(
     later = forget(Memories(actor_memory, critic_memory), ended)
     earlier = trees.concatenate([trees.repeat(memories, 1), later])
     advantage = jnp.where(usable, target - value, 0.0)
-    fields = (
-        observation,
-        steps.view.mask,
-        action,
-        ended,
-        log_prob,
-        advantage,
-        target,
-        usable * 1.0,
+    batch = Batch(
+        observation=observation,
+        mask=steps.view.mask,
+        action=action,
+        ended=ended,
+        log_prob=log_prob,
+        advantage=advantage,
+        target=target,
+        weight=usable * 1.0,
+        memories=Memories(None, None),
     )
-    sequences = jax.tree.map(lambda x: x.reshape(-1, span, *x.shape[1:]), fields)
-    return Batch(*sequences, trees.take(earlier, slice(0, -1, span))), trees.take(later, -1)
+    batch = jax.tree.map(lambda x: x.reshape(-1, span, *x.shape[1:]), batch)
+    starts = trees.take(earlier, slice(0, -1, span))
+    return trees.replace(batch, memories=starts), trees.take(later, -1)
 
 
 def shuffled(count: int, epochs: int, key: Array) -> Array:

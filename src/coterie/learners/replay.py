@@ -1,6 +1,6 @@
 """Experience kept for reuse."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import equinox as eqx
 import jax
@@ -75,7 +75,7 @@ class Ring(eqx.Module):
 class Replay(eqx.Module):
     """A ring whose rows are dealt over the batch axis, so that more devices take no more memory."""
 
-    rows: Array = per(BATCH, bulk=True)
+    rows: Annotated[Array, per(BATCH, bulk=True)]
     cursor: Array
     size: Array
 

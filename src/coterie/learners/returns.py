@@ -31,7 +31,7 @@ def lambda_returns(
         future = jnp.where(terminated, 0.0, jnp.where(acts_next, mixed, later_return))
         known = ~failed & (terminated | acts_next | continues)
         result = jnp.where(known, reward + jnp.where(active, gamma, 1.0) * future, 0.0)
-        return (result, known), (result, known & active)
+        return (result, known), (jnp.where(active, result, 0.0), known & active)
 
     sequence = (steps.reward, next_value, steps.view.active, steps.next_view.active)
     endings = (steps.terminated, steps.ended, steps.failed)

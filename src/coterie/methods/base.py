@@ -86,6 +86,10 @@ class Method(Options):
     def lineup(self, env: Env, teams: Sequence[Team], member: int, *, greedy: bool) -> Lineup:
         """The players of a world in which `member` takes part."""
 
+    def usual_learner(self, env: Env) -> str:
+        """The learner to use when the config names none."""
+        return "ppo"
+
     def conclude(self, history: Sequence[Row]) -> Row:
         """What one seed's log adds to its result."""
         returns = [row["eval/return"] for row in history if "eval/return" in row]

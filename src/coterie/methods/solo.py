@@ -76,9 +76,9 @@ class Solo(Method):
 
 
 class SoloState(eqx.Module):
-    carry: Carry = per(BATCH)
+    carry: Annotated[Carry, per(BATCH)]
     learners: dict[str, LearnerState]  # by role, each [members]
-    stores: dict[str, Any] = per(None)  # [members]
+    stores: Annotated[dict[str, Any], per(None)]  # [members]
 
 
 class SoloTrainer(Trainer):

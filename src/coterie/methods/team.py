@@ -38,7 +38,11 @@ def in_member_order(parts: Sequence[trees.Tree], members: Sequence[Sequence[int]
     """Join per-team arrays, each leading with its team's members, into the group's order."""
     if len(parts) == 1:
         return parts[0]
-    return trees.take(trees.concatenate(parts), np.argsort(np.concatenate(members)))
+    return trees.take(trees.concatenate(parts), member_order(members))
+
+
+def member_order(members: Sequence[Sequence[int]]) -> np.ndarray:
+    return np.argsort([member for team in members for member in team])
 
 
 def episode_row(returns: np.ndarray, records: Sequence[Record], copies: int = 1) -> Row:

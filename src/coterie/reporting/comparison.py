@@ -35,7 +35,13 @@ def compare(runs: dict[str, Run]) -> dict[str, list[Row]]:
     (first, baseline), *others = scores.items()
     return {
         "scores": [
-            {"run": label, "score": name, "seeds": len(values), **_fields(estimate(values))}
+            {
+                "run": label,
+                "score": name,
+                "seeds": len(values),
+                "steps": runs[label].metrics[-1]["step"],
+                **_fields(estimate(values)),
+            }
             for label, named in scores.items()
             for name, values in named.items()
         ],

@@ -85,10 +85,10 @@ def _shares(figure: Figure, picture: Shares) -> list[Sequence[Any]]:
     cells = axes.pcolormesh(
         picture.values, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=0.5
     )
-    figure.colorbar(cells, format=lambda share, _: f"{share:.0%}")  # type: ignore[arg-type]
+    figure.colorbar(cells, format=lambda share, _: f"{share:.0%}")
     for axis, names in ((axes.xaxis, picture.columns), (axes.yaxis, picture.rows)):
-        ticks = np.arange(0, len(names), -(-len(names) // _MOST_LABELLED_CELLS))
-        axis.set_ticks(ticks + 0.5, [_short(names[tick], 12) for tick in ticks])
+        ticks = range(0, len(names), -(-len(names) // _MOST_LABELLED_CELLS))
+        axis.set_ticks([tick + 0.5 for tick in ticks], [_short(names[tick], 12) for tick in ticks])
     axes.tick_params("x", labelrotation=35 if len(picture.columns) > 5 else 0)
     axes.set(xlabel=picture.column_title, ylabel=picture.row_title, ylim=(len(picture.rows), 0))
     if len(picture.columns) <= _MOST_LABELLED_CELLS:

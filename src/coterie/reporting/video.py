@@ -1,9 +1,9 @@
 """One episode as a GIF or an MP4."""
 
-import contextlib
 import functools
 import importlib.util
 import itertools
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -74,16 +74,14 @@ def _write_mp4(path: Path, frames: Iterator[np.ndarray], frame_seconds: float) -
     import imageio_ffmpeg
 
     first = next(frames)
-    size, container = first.shape[1::-1], ["-f", "mp4"]
-    writer = imageio_ffmpeg.write_frames(
-        str(path),
-        size,
-        fps=1 / frame_seconds,
-        macro_block_size=2,
-        output_params=container,
-        ffmpeg_log_level="error",
-    )
-    with contextlib.closing(writer):
-        writer.send(None)
+    size = "{1}x{0}".format(*first.shape)
+    source = f"-f rawvideo -pix_fmt rgb24 -s {size} -r {1 / frame_seconds} -i -"
+    target = "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -pix_fmt yuv420p -f mp4 -loglevel error"
+    command = [imageio_ffmpeg.get_ffmpeg_exe(), *source.split(), *target.split(), f"file:{path}"]
+    # imageio's own writer forks, which can deadlock a process that has started JAX.
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as encoder:
+        assert encoder.stdin
         for frame in itertools.chain([first], frames):
-            writer.send(np.ascontiguousarray(frame))
+            encoder.stdin.write(frame.tobytes())
+    if encoder.returncode:
+        raise UserError("ffmpeg could not write the video; its message is above. Try a .gif.")

@@ -11,11 +11,14 @@ from typing import Any
 import jax
 
 from coterie.core import trees
+from coterie.core.devices import usable_cores
 from coterie.core.errors import UserError
 from coterie.core.layout import Placement
+from coterie.core.options import parse
 from coterie.runs import bulk
 from coterie.runs.best import Best
-from coterie.runs.engine import Engine
+from coterie.runs.config import Config
+from coterie.runs.engine import Engine, without_key_type
 from coterie.runs.files import (
     FORMAT_VERSION,
     ArrayFile,
@@ -32,11 +35,16 @@ _ARRAYS, _MANIFEST = "arrays.safetensors", "manifest.json"
 def platform_of(engine: Engine) -> dict[str, Any]:
     """What must stay the same for a resumed run to match an unbroken one bit for bit."""
     kind = engine.devices[0].platform
-    return {"jax": jax.__version__, "device": kind, "layout": dataclasses.asdict(engine.layout)}
+    return {
+        "jax": jax.__version__,
+        "device": kind,
+        "cores": usable_cores(),
+        "layout": dataclasses.asdict(engine.layout),
+    }
 
 
 def save_checkpoint(
-    home: Path, engine: Engine, state: Any, best: Best, position: Position, keep: int
+    home: Path, engine: Engine, state: Any, best: Best, position: Position, config: Config
 ) -> None:
     step = position.rounds * engine.trainer.round_steps
     path = home / f"step-{step:015d}"
@@ -51,12 +59,15 @@ def save_checkpoint(
         "step": step,
         "platform": platform_of(engine),
         "position": dataclasses.asdict(position),
+        "config": config.as_dict(),  # config.yaml may be edited; this is what was trained
     }
     with atomically(path) as scratch:
         scratch.mkdir()
         write_arrays(scratch / _ARRAYS, arrays, manifest)
         (scratch / _MANIFEST).write_text(json.dumps(manifest, indent=2))
-    for old in _saved(home)[:-keep]:  # renamed first, so that half of one is never taken for one
+    for old in _saved(home)[
+        : -config.checkpoint.keep
+    ]:  # renamed first, so that half of one is never taken for one
         old.rename(old.with_name(f".{old.name}.partial"))
     for leftover in home.glob(".step-*.partial"):
         shutil.rmtree(leftover)
@@ -75,6 +86,7 @@ class Checkpoint:
             if manifest != self._file.details:
                 raise DamagedFile(f"{path / _MANIFEST} is damaged: it does not match its arrays.")
         self.position, self.platform = Position(**manifest["position"]), manifest["platform"]
+        self.config = parse(Config, manifest["config"])
 
     @staticmethod
     def latest(home: Path) -> "Checkpoint | None":
@@ -85,7 +97,8 @@ class Checkpoint:
         """Fill a new `state`. Without `episodes`, it keeps the ones that it has just begun."""
 
         def wanted(shape: Any, place: Placement) -> Any:
-            return None if place.bulk or (place.episodic and not episodes) else shape
+            skipped = place.bulk or (place.episodic and not episodes)
+            return None if skipped else without_key_type(shape)
 
         with self._explained():
             light = jax.tree.map(wanted, engine.shapes, engine.placements)
@@ -106,14 +119,10 @@ class Checkpoint:
         try:
             yield
         except DamagedFile as error:
-            earlier = (
-                "resume from the checkpoint before it"
-                if len(_saved(self.path.parent)) > 1
-                else "start again"
-            )
-            raise UserError(
-                f"{error}\nRestore this checkpoint, or delete {self.path} to {earlier}."
-            ) from None
+            mend = f"delete {self.path} to resume from the checkpoint before it"
+            if len(_saved(self.path.parent)) == 1:
+                mend = f"keep the weights with start_from={self.path.parents[1]} and another --out"
+            raise UserError(f"{error}\nRestore this checkpoint, or {mend}.") from None
 
 
 def _saved(home: Path) -> list[Path]:

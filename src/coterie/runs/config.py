@@ -67,7 +67,7 @@ class Config(Options):
     env: Mapping[str, Any]
     """The environment: its `name` and its options."""
     learner: Mapping[str, Any]
-    """How one member improves: its `name` (by default `ppo`) and its options."""
+    """How one member improves: its `name` (by default the method's choice) and its options."""
     method: Mapping[str, Any]
     """How members relate: its `name` (by default `solo`) and its options."""
     steps: Steps | None = None

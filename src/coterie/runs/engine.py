@@ -44,7 +44,7 @@ class Engine:
         self.most_rounds = max(1, min(int(_LONGEST_CHUNK_SECONDS / self.round_seconds), by_size))
         self._seeds = padded_seeds(seeds, self.layout)
         # What one device would hold: the state without ghosts, as checkpoints store it.
-        self.shapes = jax.eval_shape(self._init_for(Layout()), np.zeros(len(seeds), np.uint32))
+        self.shapes = jax.eval_shape(self._init_for(Layout()), np.uint32(seeds), as_words(0))
         self.placements = placements(self.shapes, Placement((SEED,)))
         self._specs = jax.tree.map(lambda place: PartitionSpec(*place.axes), self.placements)
         self.padded_shapes = jax.tree.map(self._padded, self.shapes, self.placements)
@@ -79,16 +79,19 @@ class Engine:
         order = self._order(Clock(np.arange(1), self.trainer.round_steps, np.zeros(1)), clear=False)
         program = jax.jit(chunk, donate_argnums=0).lower(self.padded_shapes, self._seeds, order)
         advance = submit(compile_tuned, program, self.devices, self._widest_layer)
-        init = jax.jit(self._spread(self._init_for(self.layout), (by_seed,), self._specs))
-        begin = submit(init.lower(self._seeds).compile)
+        init = jax.jit(
+            self._spread(self._init_for(self.layout), (by_seed, everywhere), self._specs)
+        )
+        begin = submit(init.lower(self._seeds, as_words(0)).compile)
 
         def wait() -> None:
             self._init, self._advance = begin.result(), advance.result()
 
         return wait
 
-    def init(self) -> Any:
-        return finish(self._init(self._seeds))
+    def init(self, rounds: int = 0) -> Any:
+        """A new state. Another `rounds` gives other random draws."""
+        return finish(self._init(self._seeds, as_words(rounds)))
 
     def advance(self, state: Any, clock: Clock, *, clear: bool) -> tuple[Any, Ending | None]:
         """Run the clock's rounds, consuming `state`. `clear` zeroes its tallies first.
@@ -103,7 +106,11 @@ class Engine:
         """A NumPy copy of the state without its ghosts. Bulk fields are None."""
 
         def copy(leaf: Array, shape: Any, place: Placement) -> np.ndarray | None:
-            return None if place.bulk else np.array(leaf)[tuple(map(slice, shape.shape))]
+            return (
+                None
+                if place.bulk
+                else np.array(without_key_type(leaf))[tuple(map(slice, shape.shape))]
+            )
 
         return jax.tree.map(copy, state, self.shapes, self.placements)
 
@@ -113,15 +120,20 @@ class Engine:
         def place(leaf: Array, value: np.ndarray | None) -> Array:
             if value is None:
                 return leaf
-            ghosts = [(0, full - real) for full, real in zip(leaf.shape, value.shape, strict=True)]
-            return jax.device_put(
-                np.pad(value, ghosts, mode="edge"), leaf.sharding, may_alias=False
-            )
+            full = without_key_type(leaf).shape
+            ghosts = [(0, size - real) for size, real in zip(full, value.shape, strict=True)]
+            padded: Any = np.pad(value, ghosts, mode="edge")
+            if full != leaf.shape:
+                padded = jax.random.wrap_key_data(padded, impl=jax.random.key_impl(leaf))
+            return jax.device_put(padded, leaf.sharding, may_alias=False)
 
         return jax.tree.map(place, state, fetched)
 
-    def _init_for(self, layout: Layout) -> Callable[[Array], Any]:
-        return jax.vmap(lambda seed: self.trainer.init(key_for(seed, Purpose.INIT), layout))
+    def _init_for(self, layout: Layout) -> Callable[..., Any]:
+        def init(seed: Array, rounds: Array) -> Any:
+            return self.trainer.init(key_for(seed, Purpose.INIT, rounds), layout)
+
+        return jax.vmap(init, (0, None))
 
     def _chunk(self, state: Any, seeds: Array, order: Any) -> tuple[Any, Ending | None]:
         count, clear, timetable = order
@@ -181,6 +193,14 @@ class Engine:
             sizes[position] = math.ceil(sizes[position] / devices) * devices
         sharding = NamedSharding(self.mesh, PartitionSpec(*place.axes))
         return jax.ShapeDtypeStruct(tuple(sizes), shape.dtype, sharding=sharding)
+
+
+def without_key_type(leaf: Any) -> Any:
+    """A random key, which an environment may keep in its state, as its integers."""
+    if not jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key):
+        return leaf
+    shape_only = isinstance(leaf, jax.ShapeDtypeStruct)
+    return jax.eval_shape(jax.random.key_data, leaf) if shape_only else jax.random.key_data(leaf)
 
 
 def _is_tally(node: Any) -> bool:

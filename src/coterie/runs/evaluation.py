@@ -69,9 +69,9 @@ def final_results(
     method: Method, seeds: range, results: Sequence[Row], histories: Sequence[Sequence[Row]]
 ) -> list[Row]:
     """Each seed's evaluation, with what the method concludes from its log, if it has one yet."""
-    conclusions = [plain(method.conclude(rows)) if rows else {} for rows in histories] or [
-        {}
-    ] * len(seeds)
+    conclusions: list[Row] = [{} for _ in seeds]
+    for conclusion, rows in zip(conclusions, histories, strict=False):
+        conclusion |= plain(method.conclude(rows)) if rows else {}
     return [
         {"seed": seed, "return": result["return"], **result, **conclusion}
         for seed, result, conclusion in zip(seeds, results, conclusions, strict=True)

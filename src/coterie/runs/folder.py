@@ -54,13 +54,20 @@ class RunFolder:
     def holds_run(self) -> bool:
         return self.config.is_file() and self.checkpoints.is_dir()
 
-    def stored_config(self) -> Config | None:
-        """The config of the run that is here. Files that a new run would overwrite are refused."""
+    def stored_config(self) -> Config:
+        if not self.holds_run():
+            raise UserError(
+                f"{self.path} is not a run folder: it has no config.yaml and checkpoints/."
+            )
+        try:
+            return parse(Config, read_yaml(self.config))
+        except UserError as error:
+            raise UserError(f"{self.config} is damaged: {error}") from None
+
+    def check_ours(self) -> None:
+        """Refuse a folder that is not a run, but has files that a run would overwrite."""
         if self.holds_run():
-            try:
-                return parse(Config, read_yaml(self.config))
-            except UserError as error:
-                raise UserError(f"The run's own {self.config} is damaged: {error}") from None
+            return
         if self.path.exists() and not self.path.is_dir():
             raise UserError(f"{self.path} is a file. Give --out a folder.")
         ours = (self.config, self.metrics, self.episodes, self.summary, self.report)
@@ -70,7 +77,6 @@ class RunFolder:
                     f"{self.path} holds {path.name} but is not a whole run. "
                     "Choose another --out, so that nothing is overwritten."
                 )
-        return None
 
     def rows(self, size: int | None = None) -> list[Row]:
         """The whole lines in the first `size` bytes of the metrics."""

@@ -22,7 +22,7 @@ def as_words(count: Any) -> np.ndarray:
     return np.stack(np.divmod(np.asarray(count, np.int64), 2**32), -1).astype(np.uint32)
 
 
-def key_for(seed: Any, purpose: Purpose, words: Any = (0, 0)) -> Array:
+def key_for(seed: Any, purpose: Purpose, words: Any) -> Array:
     key = jax.random.fold_in(seed_key(seed), words[0] * len(Purpose) + int(purpose))
     return jax.random.fold_in(key, words[1])
 

@@ -44,7 +44,9 @@ class Logs:
 
     def add_episodes(self, endings: Ending, clock: Clock) -> None:
         """`endings` is `[seeds, rounds, time, envs, members]`."""
-        lengths, returns = (np.moveaxis(x, 0, 2) for x in (endings.length, endings.returns))
+        lengths, returns = (
+            np.moveaxis(np.asarray(x), 0, 2) for x in (endings.length, endings.returns)
+        )
         envs, lines = lengths.shape[3], []
         for place in map(tuple, np.argwhere(lengths)):
             round_, time, seed, env, member = place

@@ -48,16 +48,8 @@ class Training:
         self.method, self.trainer = plan.setup.method, plan.engine.trainer
         self.bar, self.callback = bar, callback
         self.calendar = Calendar(self.config, self.trainer.round_steps)
-        checkpoint = Checkpoint.latest(self.folder.checkpoints)
+        checkpoint, self._guests = plan.checkpoint, plan.guests
         self.position = checkpoint.position if checkpoint else Position()
-        if (
-            self.config.unit == "steps"
-            and self.step - self.trainer.round_steps >= self.config.budget
-        ):
-            raise UserError(
-                f"steps={self.config.steps}: {self.folder.path} has already taken {self.step:,} "
-                "steps. Give a larger budget, or another --out."
-            )
         seeds = self.config.seed_numbers
         self.logs = Logs(
             self.folder, seeds, self.position.log_sizes, episodes=self.config.log.episodes
@@ -67,7 +59,7 @@ class Training:
         )
         self._clock_zero = started - self.position.seconds
         self._compile()
-        self.state = self.engine.init()
+        self.state = self.engine.init(self.position.rounds)
         if checkpoint:
             self._resume(checkpoint, plan)
         else:
@@ -92,6 +84,8 @@ class Training:
         self.folder.checkpoints.mkdir(exist_ok=True)
         self.folder.summary.unlink(missing_ok=True)
         write_text(self.folder.config, dump_yaml(self.config.as_dict()))
+        for path, guest in self._guests.items():
+            save_teams(path, trees.take((guest,), None), self.step)
         self.logs.rewind()
         first_new_step = self.step + (self.position.recorded_rounds == self.position.rounds)
         with (
@@ -164,7 +158,7 @@ class Training:
         self._check_finite()
         if endings is not None:
             self.logs.add_episodes(endings, clock)
-        if self.config.unit == "episodes":
+        if self.calendar.due(self.calendar.census_period, position.rounds):
             position.episodes = min(row["episodes"] for row in self._metrics())
         seconds = time.perf_counter() - started
         position.training_seconds += seconds
@@ -181,7 +175,7 @@ class Training:
                 raise UserError(
                     f"Weights became non-finite by step {self.step:,} (seed {seed}, "
                     f"{name.partition('.networks.')[2]}). Any earlier checkpoint is whole.\n"
-                    "Lower learner.learning_rate, or scale down the rewards and observations."
+                    "Lower learner.learning_rate, or scale down the rewards, with another --out."
                 )
 
     def _record(self, *, closing: bool = False) -> bool:
@@ -202,10 +196,26 @@ class Training:
             self._evaluate()
             for row, result in zip(rows, self.results, strict=True):
                 row |= {f"eval/{key}": value for key, value in result.items()}
+        self._check_failures(rows)
         self.logs.add_rows(rows)
         self.track(rows)
         answers = [self.callback(dict(row)) for row in rows] if self.callback else []
         return any(answers)
+
+    def _check_failures(self, rows: list[Row]) -> None:
+        failed = "a non-finite observation or reward"
+        for row in rows:
+            if (
+                row.get("failed_episodes")
+                and not row["episodes"]
+                and row.get("eval/return", 0) is None
+            ):
+                raise UserError(
+                    f"env: every episode so far ended in {failed}. Try coterie.check_env."
+                )
+        before = (history[-1].get("failed_episodes") for history in self.logs.histories if history)
+        if any(row.get("failed_episodes") for row in rows) and not any(before):
+            self.bar.note(f"An episode ended in {failed}. `failed_episodes` counts such episodes.")
 
     def _metrics(self) -> list[Row]:
         return [
@@ -227,7 +237,7 @@ class Training:
 
     def _save(self) -> float:
         """Write a checkpoint, and say when the next is due."""
-        started, options = time.perf_counter(), self.config.checkpoint
+        started = time.perf_counter()
         if self.position.rounds:
             self.position.seconds = started - self._clock_zero
             self.position.log_sizes = self.logs.durable_sizes()
@@ -237,11 +247,11 @@ class Training:
                 self.state,
                 self.best,
                 self.position,
-                options.keep,
+                self.config,
             )
             self._save_policies()
         now = time.perf_counter()
-        return now + max(options.seconds, (now - started) / _MOST_SAVING_SHARE)
+        return now + max(self.config.checkpoint.seconds, (now - started) / _MOST_SAVING_SHARE)
 
     def _save_policies(self) -> None:
         save_teams(self.folder.policy_file("final"), self.teams, self.step)

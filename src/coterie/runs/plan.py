@@ -1,15 +1,18 @@
 """Everything that is decided and checked before a run writes anything."""
 
+import zlib
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from coterie.core import trees
 from coterie.core.devices import find_devices, start_jax
 from coterie.core.errors import UserError
-from coterie.envs.check import check_shapes
 from coterie.methods.team import Team
+from coterie.runs.checkpoints import Checkpoint
 from coterie.runs.engine import Engine
 from coterie.runs.folder import RunFolder
+from coterie.runs.policy_files import load_teams
 from coterie.runs.saved import Run
 from coterie.runs.setup import Setup, build_setup, first_difference, with_cadence
 from coterie.runs.sources import Settings
@@ -24,37 +27,70 @@ class Plan:
     setup: Setup
     engine: Engine
     devices: list[Any]
+    checkpoint: Checkpoint | None
     borrowed: dict[int, Team]  # by `start_from`, for a run that has yet to begin
+    guests: dict[Path, Team]  # members of other runs, copied so that resuming needs only this one
 
 
 def make_plan(settings: Settings, folder: RunFolder | None) -> Plan:
-    """For the run that `folder` holds or will hold; without one, for a new run."""
+    """For the run that `folder` holds, or will hold. Without one, for a new run."""
     start_jax()
     setup = build_setup(settings)
     config, env = setup.config, setup.env
     check_installed(config)
     devices = find_devices(config.device, on_host=env.on_host)[: config.devices]
-    check_shapes(env)
-    trainer = setup.method.trainer(env, setup.learner, lambda run, member: Run(run).member(member))
-    engine = Engine(trainer, config.seed_numbers, devices, keep_endings=config.log.episodes)
+    checkpoint = _checkpoint_in(folder) if folder else None
+    guests: dict[Path, Team] = {}
 
+    def load_member(run: str, member: int) -> Team:
+        if folder is None:
+            return Run(run).member(member)
+        copy = (
+            folder.checkpoints / f"guest-{zlib.crc32(f'{run}#{member}'.encode()):08x}.safetensors"
+        )
+        if checkpoint and copy.exists():
+            return trees.take(load_teams(copy, Run(folder.path).refuse_own_code)[0][0], 0)
+        return guests.setdefault(copy, Run(run).member(member))
+
+    trainer = setup.method.trainer(env, setup.learner, load_member)
+    engine = Engine(trainer, config.seed_numbers, devices, keep_endings=config.log.episodes)
     steps_per_unit = {
         "steps": 1.0,
         "episodes": env.time_limit or _USUAL_EPISODE_STEPS,
         "minutes": 60 * trainer.round_steps / engine.round_seconds,
     }
-    stored = folder.stored_config() if folder else None
+    stored = checkpoint.config if checkpoint else None
     config = with_cadence(config, stored, steps_per_unit[config.unit], trainer.round_steps)
     setup = trees.replace(setup, config=config)
-    if folder and stored and (difference := first_difference(setup, stored)):
+    if folder and checkpoint:
+        _check_continues(setup, checkpoint, trainer.round_steps, folder.path)
+    engine.check_memory()
+    start_from = None if checkpoint else config.start_from
+    borrowed = borrowed_weights(start_from or {}, trainer.teams(engine.shapes))
+    return Plan(setup, engine, devices, checkpoint, borrowed, guests)
+
+
+def _checkpoint_in(folder: RunFolder) -> Checkpoint | None:
+    """None only where starting afresh loses nothing."""
+    folder.check_ours()
+    checkpoint = Checkpoint.latest(folder.checkpoints)
+    if not checkpoint and (folder.summary.exists() or folder.policy_file("final").exists()):
         raise UserError(
-            f"{folder.path} holds a run with a different config: {difference}.\n"
+            f"{folder.path} holds a trained run, but no checkpoint to resume from.\n"
+            f"Choose another --out; start_from={folder.path} keeps the weights."
+        )
+    return checkpoint
+
+
+def _check_continues(setup: Setup, checkpoint: Checkpoint, round_steps: int, path: Path) -> None:
+    if difference := first_difference(setup, checkpoint.config):
+        raise UserError(
+            f"{path} holds a run with a different config: {difference}.\n"
             "Choose another --out, or repeat its config to resume it."
         )
-    engine.check_memory()
-    begun = folder is not None and any(folder.checkpoints.glob("step-*"))
-    borrows = config.start_from and not begun
-    borrowed = (
-        borrowed_weights(config.start_from or {}, trainer.teams(engine.shapes)) if borrows else {}
-    )
-    return Plan(setup, engine, devices, borrowed)
+    taken = checkpoint.position.rounds * round_steps
+    if setup.config.steps and taken - round_steps >= setup.config.steps:
+        raise UserError(
+            f"steps={setup.config.steps}: {path} has already taken {taken:,} steps. "
+            "Give a larger budget, or another --out."
+        )

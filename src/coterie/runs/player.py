@@ -42,7 +42,9 @@ class Player:
         given = (observation, None if mask is None else np.asarray(mask, bool))
         observation, mask = trees.take(given, None) if alone else given
         view = View(observation, np.ones(1 if alone else found[0][0], bool), mask)  # type: ignore[arg-type]
-        self._memory, self._key, actions = _act(self.policy, self._memory, view, self._key, greedy)
+        with jax.enable_x64(False):
+            acted = _act(self.policy, self._memory, view, self._key, greedy)
+        self._memory, self._key, actions = acted
         return np.array(actions)[0] if alone else np.array(actions)
 
 

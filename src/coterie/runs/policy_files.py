@@ -1,5 +1,6 @@
 """Files of weights that describe their own networks, so that loading needs no environment."""
 
+import functools
 import hashlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -30,11 +31,13 @@ def load_teams(path: Path, vet: Callable[[str], None]) -> tuple[tuple[Team, ...]
     """The teams, and the step at which they were saved. `vet` may refuse a learner's name."""
     file, teams = ArrayFile(path), []
     for index, details in enumerate(file.details["teams"]):
-        spaces = (space_from_json(details[name]) for name in ("observation", "action"))
-        role, options = Role(*spaces, agents=details["agents"]), dict(details["learner"])
+        observation, action = (space_from_json(details[name]) for name in ("observation", "action"))
+        role, options = Role(observation, action, details["agents"]), dict(details["learner"])
         vet(options["name"])
         learner = parse(LEARNERS.find(options.pop("name")), options, "learner")
-        skeleton = jax.eval_shape(lambda: learner.networks(role, seed_key(0)))  # noqa: B023
+        with jax.enable_x64(False):
+            key = jax.eval_shape(seed_key, 0)
+            skeleton = jax.eval_shape(functools.partial(learner.networks, role), key)
         leading = (file.details["seeds"], len(details["members"]))
         networks = file.read_like(skeleton, f"{index}.networks.", leading)
         teams.append(Team(networks, tuple(details["members"]), details["role"], role, learner))

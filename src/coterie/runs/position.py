@@ -43,21 +43,23 @@ class Calendar:
     def logs(self, rounds: int) -> bool:
         return self.due(self.config.log.every, rounds) or self.due(self.config.eval.every, rounds)
 
+    @property
+    def census_period(self) -> int | None:
+        """Steps between counts of episodes. A fixed period keeps such a budget repeatable."""
+        return math.ceil(self.horizon / 10) if self.config.unit == "episodes" else None
+
+    @property
+    def horizon(self) -> float:
+        return self.config.horizon or self.config.budget
+
     def next_chunk(self, position: Position, most: int) -> Clock:
         """At most `most` rounds, stopping at the next event or the end of the budget."""
         config, steps = self.config, position.rounds * self.round_steps
-        periods = filter(None, (config.log.every, config.eval.every, config.keep_every))
-        until = min((steps // period + 1) * period for period in periods)
-        count = min(most, -(-(until - steps) // self.round_steps))
-        spent = self.spent(position)
-        if config.unit == "steps":
-            pace = float(self.round_steps)
-            count = min(count, -(-(int(config.budget) - steps) // self.round_steps))
-        else:  # only an estimate, so close in by halves
-            pace = max(spent, 1e-9 if config.unit == "minutes" else 1) / max(position.rounds, 1)
-            count = max(
-                1, min(count, position.rounds, math.floor((config.budget - spent) / pace / 2))
-            )
-        ahead = np.arange(count)
-        progress = np.minimum((spent + ahead * pace) / (config.horizon or config.budget), 1.0)
-        return Clock(position.rounds + ahead, self.round_steps, progress)
+        periods = (config.log.every, config.eval.every, config.keep_every, self.census_period)
+        stops = [(steps // period + 1) * period for period in periods if period]
+        until = min(*stops, config.steps or math.inf)
+        ahead = np.arange(min(most, -(-(int(until) - steps) // self.round_steps)))
+        spent = self.spent(position) + ahead * (self.round_steps if config.steps else 0)
+        return Clock(
+            position.rounds + ahead, self.round_steps, np.minimum(spent / self.horizon, 1.0)
+        )

@@ -16,7 +16,6 @@ from coterie.core.options import described
 from coterie.methods import METHODS
 from coterie.methods.base import Method
 from coterie.methods.team import Team, find_member
-from coterie.runs.config import Config
 from coterie.runs.folder import RunFolder
 from coterie.runs.player import Player
 from coterie.runs.policy_files import load_teams
@@ -44,10 +43,7 @@ class Run:
             place = str(_PRETRAINED / place.removeprefix("pretrained:"))
         self.path = Path(place).expanduser()
         self.folder = RunFolder(self.path)
-        config = self.folder.stored_config() if self.folder.holds_run() else None
-        if config is None:
-            raise UserError(f"{place} is not a run folder: it has no config.yaml and checkpoints/.")
-        self.config: Config = config
+        self.config = self.folder.stored_config()
 
     def __repr__(self) -> str:
         return f"Run({self.reference!r})"

@@ -10,11 +10,12 @@ from coterie.core.env import Env
 from coterie.core.errors import UserError
 from coterie.core.options import Options, described, parse
 from coterie.envs.building import build_env
+from coterie.envs.check import check_shapes
 from coterie.learners import LEARNERS
 from coterie.learners.base import Learner
 from coterie.methods import METHODS
 from coterie.methods.base import Method
-from coterie.runs.config import BUDGETS, Config
+from coterie.runs.config import BUDGETS, SECTIONS, Config
 from coterie.runs.sources import Settings
 
 # These may change between two starts of a run, because its results do not depend on them.
@@ -41,21 +42,21 @@ class Setup:
 
 
 def build_setup(settings: Settings) -> Setup:
-    sections = {
-        "learner": {"name": "ppo", **settings.get("learner", {})},
-        "method": {"name": "solo", **settings.get("method", {})},
-    }
+    given = {section: dict(settings.get(section, {})) for section in SECTIONS}
+    given["method"].setdefault("name", "solo")
     kinds: dict[str, type[Options]] = {
-        "learner": _kind(LEARNERS, sections["learner"]["name"]),
-        "method": _kind(METHODS, sections["method"]["name"]),
+        "learner": _kind(LEARNERS, given["learner"].get("name", "ppo")),
+        "method": _kind(METHODS, given["method"]["name"]),
     }
     keys = tuple(f"{section}.{key}" for section, kind in kinds.items() for key in kind.model_fields)
-    config = parse(Config, {"env": {}, **settings, **sections}, elsewhere=keys)
+    config = parse(Config, settings | given, elsewhere=keys)
     if "name" not in config.env:
         raise UserError("env.name is required. `coterie list` shows the choices.")
-    learner, learner_section = build_part(LEARNERS, sections["learner"], keys)
-    method, method_section = build_part(METHODS, sections["method"], keys)
+    method, method_section = build_part(METHODS, config.method, keys)
     env, env_section = build_env(config.env, keys)
+    check_shapes(env)
+    usual = {"name": method.usual_learner(env)}
+    learner, learner_section = build_part(LEARNERS, usual | given["learner"], keys)
     full = {"env": env_section, "learner": learner_section, "method": method_section}
     return Setup(config.model_copy(update=described(full)), env, learner, method)
 
@@ -96,7 +97,7 @@ def first_difference(setup: Setup, stored: Config) -> str | None:
     if setup.config.unit != stored.unit:
         return f"its budget is in {stored.unit}, not {setup.config.unit}"
     before = stored.as_dict()
-    for section in ("env", "learner", "method"):  # an option added since then had its default
+    for section in SECTIONS:  # an option added since then had its default
         fields = type(getattr(setup, section)).model_fields
         defaults = {
             key: field.default

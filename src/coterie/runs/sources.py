@@ -58,8 +58,10 @@ def read_overrides(overrides: Iterable[str]) -> Settings:
 def overlaid(base: Settings, changes: Mapping[str, Any]) -> Settings:
     """`base` with `changes`, whose keys may be dotted."""
     base, nested = dict(base), _undotted(changes)
-    if any(nested.get(unit) is not None for unit in BUDGETS):
-        base = {key: value for key, value in base.items() if key not in (*BUDGETS, "horizon")}
+    if given := {unit for unit in BUDGETS if nested.get(unit) is not None}:
+        replaced = {unit for unit in BUDGETS if unit in base} - given
+        dropped = {*replaced, "horizon"} if replaced else set()  # a horizon is in its budget's unit
+        base = {key: value for key, value in base.items() if key not in dropped}
     for section in SECTIONS:
         old, name = base.get(section, {}), nested.get(section, {}).get("name")
         if name is not None and old.get("name", name) is not name and old.get("name") != name:

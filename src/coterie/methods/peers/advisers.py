@@ -12,6 +12,7 @@ from coterie.core.devices import seed_key
 from coterie.core.env import Env, Role, Script
 from coterie.core.errors import UserError, first_line, suggestion
 from coterie.core.policy import Policy, RandomPolicy, ScriptedPolicy
+from coterie.core.spaces import Discrete
 from coterie.methods.base import LoadMember
 from coterie.methods.peers.options import Adviser, FrozenAdviser
 
@@ -25,11 +26,13 @@ def build_adviser(adviser: Adviser, env: Env, role: Role, load_member: LoadMembe
         return _scripted(adviser, adviser_label(adviser), role)
     scripts = env.scripts()
     if adviser in scripts:
-        return _scripted(scripts[adviser], adviser, role)
+        return ScriptedPolicy(scripts[adviser], role.action)
     if adviser == "random":
         return RandomPolicy(role.action)
     if adviser.startswith(IN_PYTHON):
         raise UserError(f"method.advisers: {adviser} was passed from Python. Pass it again.")
+    if adviser.startswith("pretrained:"):
+        return _frozen(FrozenAdviser(run=adviser), role, load_member)
     if _IMPORT_PATH.fullmatch(adviser):
         return _scripted(imported(adviser, "method.advisers"), adviser, role)
     if not re.search(r"[/\\@]", adviser) and not Path(adviser).is_dir():
@@ -64,6 +67,13 @@ def _scripted(script: Script, name: str, role: Role) -> Policy:
             f"method.advisers: {name} gives an action of shape {action.shape}, but the "
             f"action space needs {wanted.shape}."
         )
+    if isinstance(role.action, Discrete):
+        trial = script(role.observation.zeros(), seed_key(0))
+        if jnp.issubdtype(action.dtype, jnp.floating) or not role.action.contains(trial):
+            raise UserError(
+                f"method.advisers: {name} gave the action {trial}, but an action is a whole "
+                f"number from 0 to {role.action.size - 1}."
+            )
     return ScriptedPolicy(script, role.action)
 
 

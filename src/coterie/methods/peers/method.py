@@ -14,6 +14,7 @@ from coterie.core import trees
 from coterie.core.env import Env, View
 from coterie.core.errors import UserError
 from coterie.core.layout import Split
+from coterie.core.spaces import Box
 from coterie.learners.base import Learner
 from coterie.learners.off_policy import OffPolicyLearner
 from coterie.learners.variants import check_in_step, variant
@@ -69,6 +70,9 @@ class Peers(PeerOptions, Method):
         return PeersTrainer(
             cohorts, [build_adviser(each, env, role, load_member) for each in self.advisers]
         )
+
+    def usual_learner(self, env: Env) -> str:
+        return "sac" if any(isinstance(role.action, Box) for role in env.roles.values()) else "dqn"
 
     def lineup(self, env: Env, teams: Sequence[Team], member: int, *, greedy: bool) -> Lineup:
         return _alone(trees.take(find_member(teams, member).networks.policy, 0), greedy)
@@ -134,9 +138,13 @@ def _alone(policy: NetworkPolicy, greedy: bool) -> Lineup:
 
 
 def _late_follows(history: Sequence[Row]) -> np.ndarray:
-    """`[learners, group]` steps since the last row at or before the middle of the run."""
-    early = [row["follows_total"] for row in history if 2 * row["step"] <= history[-1]["step"]]
-    return np.array(history[-1]["follows_total"]) - (early[-1] if early else 0)
+    """`[learners, group]` steps since the middle of the run, interpolated if no row is there."""
+    steps, totals = series([history], "follows_total")
+    middle = steps[-1] / 2
+    after = np.searchsorted(steps, middle)
+    start, before = (steps[after - 1], totals[0, after - 1]) if after else (0, 0)
+    early = before + (totals[0, after] - before) * (middle - start) / (steps[after] - start)
+    return totals[0, -1] - early
 
 
 def _shares(counts: np.ndarray) -> np.ndarray:

@@ -21,11 +21,16 @@ class FrozenAdviser(Options):
 def _advisers(value: Any) -> Any:
     if isinstance(value, str):
         return [name.strip() for name in value.split(",")]
-    listed = value if isinstance(value, list | tuple) else [value]
-    return [os.fspath(item) if isinstance(item, os.PathLike) else item for item in listed]
+    return value if isinstance(value, list | tuple) else [value] * (value is not None)
 
 
-Adviser = str | FrozenAdviser | Callable[..., Any]
+def _adviser(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return FrozenAdviser.model_validate(value)
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+Adviser = Annotated[str | FrozenAdviser | Callable[..., Any], BeforeValidator(_adviser)]
 PerMember = Annotated[tuple[NonNegative, ...], Listed]
 
 
@@ -100,6 +105,9 @@ class PeerOptions(Options):
             raise ValueError(
                 f"temperature does nothing under rule={self.rule}. Set rule=softmax, or drop it"
             )
+        signals = (self.use_critic, self.use_trust, self.use_agent_value)
+        if self.rule in ("uniform", "others") and not all(signals):
+            raise ValueError(f"rule={self.rule} reads no signal, so use_* does nothing. Drop it")
         if self.rule == "others" and self.group_size < 2:
             raise ValueError("rule=others needs a second member. Raise members, or add an adviser")
         return self

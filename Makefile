@@ -1,0 +1,49 @@
+# Every target sets up what it needs, in $(VENV). It takes only Python 3.11 or later.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.txt
+
+.PHONY: demo install test test-learning lint docs bench
+
+demo: install  ## two peers beside a lone agent, 12 seeds each
+	$(BIN)/coterie train solo-room seeds=12 --out runs/demo/alone
+	$(BIN)/coterie train peers-room seeds=12 --out runs/demo/peers
+	$(BIN)/coterie report runs/demo/alone runs/demo/peers --out runs/demo/report.html
+
+install: $(VENV)/installed
+
+test: $(VENV)/installed-dev
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+test-learning: $(VENV)/installed-dev  ## long checks that agents learn
+	COTERIE_TESTS_OPTIMISED=1 $(BIN)/pytest -m learning
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+docs: install  ## the tables of options, from their declarations
+	$(BIN)/python docs/write_options.py
+
+# The other libraries need Python 3.11; PARTS picks some of: speed race room start memory
+OTHERS_PYTHON ?= python3.11
+bench: install .venv-others/installed
+	$(BIN)/python benchmarks/run.py --others .venv-others/bin/python $(PARTS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: pyproject.toml requirements.txt | $(BIN)/python
+	$(INSTALL) -e .
+	touch $@
+
+$(VENV)/installed-dev: pyproject.toml requirements.txt | $(BIN)/python
+	$(INSTALL) -e ".[dev,mp4,tensorboard,wandb]"
+	touch $@ $(VENV)/installed
+
+.venv-others/installed: benchmarks/requirements.txt
+	$(OTHERS_PYTHON) -m venv .venv-others
+	.venv-others/bin/python -m pip install --quiet -r $<
+	touch $@

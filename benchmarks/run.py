@@ -1,0 +1,139 @@
+"""Time Coterie and the other libraries in one run. It needs a quiet Linux machine."""
+
+import argparse
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from processes import HERE, measure, other_library, train
+
+LIBRARIES = {
+    "bench-ppo": ("rejax", "sbx", "stable_baselines3"),
+    "bench-dqn": ("rejax", "sbx", "stable_baselines3"),
+    "bench-sac": ("sbx", "stable_baselines3"),
+}
+# No warm-up, so that every step counted has its update.
+PEERS = (
+    "peers-halfcheetah",
+    "learner.learning_starts=0",
+    "steps=4000",
+    "eval.episodes=1",
+    "eval.every=4000",
+)
+RACE_RETURN = 5000
+
+
+def speed(options: argparse.Namespace) -> None:
+    """Steps a second. Each other library gets the better of one core and all."""
+    for workload, libraries in LIBRARIES.items():
+        best = 0.0
+        for library in libraries:
+            one, every = (
+                other_library(options.others, library, workload, *cores)["steps_per_second"]
+                for cores in (["--one-core"], [])
+            )
+            best = max(best, one, every)
+            print(f"{workload}: {library} {one:,.0f} on one core, {every:,.0f} on all")
+        for arguments in [(workload,), *[PEERS] * (workload == "bench-sac")]:
+            for python in (sys.executable, *options.also):
+                summary = train(*arguments, python=python).result
+                rate = summary["steps_per_second"]
+                print(f"{arguments[0]}: JAX {summary['jax']}: {rate:,.0f} = {rate / best:.2f}x")
+
+
+def race(options: argparse.Namespace) -> None:
+    """Time to a return on HalfCheetah. Ours includes start-up, compiling and evaluation."""
+    ours = [measure(sys.executable, HERE / "race.py", seed, RACE_RETURN) for seed in range(3)]
+    for seed, run in enumerate(ours):
+        print(f"coterie, seed {seed}: {run.seconds:.0f} s, {run.result}")
+    median, theirs = statistics.median(run.seconds for run in ours), []
+    for seed in range(3):
+        arguments = (
+            "--seed",
+            seed,
+            "--target",
+            RACE_RETURN,
+            "--patience",
+            options.patience * median,
+        )
+        theirs.append(other_library(options.others, "sbx", "race", "--one-core", *arguments))
+        print(f"sbx, seed {seed}: {theirs[-1]}")
+    ratio = statistics.median(run["seconds"] for run in theirs) / median
+    gave_up = any(run["return"] < RACE_RETURN for run in theirs)
+    print(f"median {median:.0f} s; SBX takes {'at least ' * gave_up}{ratio:.1f}x as long")
+
+
+def room(options: argparse.Namespace) -> None:
+    """What advice is worth in the small room, over 12 seeds."""
+    for preset in ("solo-room", "peers-room", "peers-room-expert", "peers-room-adversary"):
+        summary = train(preset, "seeds=12").result
+        final = {
+            key: np.array([seed[key] for seed in summary["final"]]) for key in summary["final"][0]
+        }
+        average, last = final["average_reward"].mean(), final["return"].mean()
+        line = f"{preset}: average reward {average:.1f}, final return {last:.1f}"
+        if preset.count("-") == 2:
+            places = (final["agent_values"] > final["agent_values"][:, -1:]).sum(1) + 1
+            share = final["follow_share"][:, -1]
+            line += f", followed {share.min():.1%} to {share.max():.1%}, rated in places {places}"
+        print(f"{line}; {summary['steps_per_second']:,.0f} steps/s")
+
+
+def start(options: argparse.Namespace) -> None:
+    """Seconds until the help, and until the first line of progress."""
+    command = Path(sys.executable).with_name("coterie")
+    print(
+        f"--help: {statistics.median(measure(command, '--help').seconds for _ in range(5)):.2f} s"
+    )
+    for python in (sys.executable, *options.also):
+        for arguments in (["peers-room"], ["peers-halfcheetah", "steps=80", "eval.episodes=1"]):
+            with tempfile.TemporaryDirectory() as cache:
+                cold, warm = (train(*arguments, python=python, cache=cache) for _ in range(2))
+            print(
+                f"{arguments[0]} on JAX {cold.result['jax']}: {cold.first_progress_seconds:.1f} s "
+                f"cold, {warm.first_progress_seconds:.1f} s warm"
+            )
+
+
+def memory(options: argparse.Namespace) -> None:
+    """Peak resident memory, compiling included."""
+    for preset, steps in (("peers-room", 15_000), ("bench-ppo", 500_000)):
+        short, long = (train(preset, f"steps={n}").peak_megabytes for n in (steps, 10 * steps))
+        print(
+            f"{preset}: {short:,.0f} MB for {steps:,} steps, {long:,.0f} MB for ten times as many"
+        )
+    rows, row_bytes = 100_000_000, 40
+    large = (
+        "env=pendulum",
+        f"learner={{name: sac, hidden: 32, envs: 10_000, replay_size: {rows}}}",
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        first, resumed = (
+            train(*large, f"steps={n}", out=folder).peak_megabytes for n in (rows, rows + 10**6)
+        )
+    print(
+        f"a full replay of {rows * row_bytes / 1e6:,.0f} MB: {first:,.0f} MB to train and save, "
+        f"{resumed:,.0f} MB to resume"
+    )
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (speed, race, room, start, memory)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts), help=" ".join(parts))
+    parser.add_argument("--others", help="the Python that has benchmarks/requirements.txt")
+    parser.add_argument("--also", action="append", default=[], help="another Python with Coterie")
+    parser.add_argument(
+        "--patience", type=float, default=5, help="stop SBX at this many times our race"
+    )
+    options = parser.parse_args()
+    sys.stdout.reconfigure(line_buffering=True)
+    for name in options.parts:
+        print(f"\n{name}: {parts[name].__doc__}")
+        parts[name](options)
+
+
+if __name__ == "__main__":
+    main()

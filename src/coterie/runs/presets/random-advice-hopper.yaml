@@ -1,0 +1,3 @@
+# Published baseline for peers-hopper: the adviser is chosen at random.
+preset: peers-hopper
+method: {rule: uniform}
