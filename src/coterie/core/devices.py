@@ -22,7 +22,7 @@ _COLLECTIVE_TIMEOUTS = ("call_terminate_timeout", "call_warn_stuck_timeout", "ti
 
 def start_jax() -> None:
     """Call before making any array. What the user or a notebook has set already stays."""
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         cache = platformdirs.user_cache_path("coterie") / "compiled"
         with contextlib.suppress(OSError):  # a read-only home costs speed, nothing more
             cache.mkdir(parents=True, exist_ok=True)
@@ -33,7 +33,7 @@ def start_jax() -> None:
         # By default a device that waits a minute for a slow or suspended one aborts the process.
         waits = (f"--xla_cpu_collective_{name}_seconds=604800" for name in _COLLECTIVE_TIMEOUTS)
         os.environ["XLA_FLAGS"] = " ".join([flags, *waits]).strip()
-    if jax.config.jax_num_cpu_devices < 0 and "host_platform_device_count" not in flags:
+    if jax.config.values["jax_num_cpu_devices"] < 0 and "host_platform_device_count" not in flags:
         with contextlib.suppress(RuntimeError):  # JAX has started, so its device count is fixed
             jax.config.update("jax_num_cpu_devices", usable_cores())
 

@@ -145,7 +145,7 @@ class OffPolicyLearner(Learner):
 
     def timetable(self, clock: Clock) -> tuple[Cue, Tick]:
         steps = clock.steps[:, None] + self.envs * np.arange(self.train_freq)
-        cues = np.broadcast_arrays(steps < self.learning_starts, self.epsilon(clock)[:, None])
+        cues: Any = np.broadcast_arrays(steps < self.learning_starts, self.epsilon(clock)[:, None])
         learning = clock.steps + clock.round_steps > self.learning_starts
         each = (self.rate_scale(clock)[:, None], *self.update_ticks(clock))
         shape = (len(clock.rounds), self.gradient_steps)

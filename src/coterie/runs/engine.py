@@ -44,7 +44,9 @@ class Engine:
         self.most_rounds = max(1, min(int(_LONGEST_CHUNK_SECONDS / self.round_seconds), by_size))
         self._seeds = padded_seeds(seeds, self.layout)
         # What one device would hold: the state without ghosts, as checkpoints store it.
-        self.shapes = jax.eval_shape(self._init_for(Layout()), np.uint32(seeds), as_words(0))
+        self.shapes = jax.eval_shape(
+            self._init_for(Layout()), self._seeds[: len(seeds)], as_words(0)
+        )
         self.placements = placements(self.shapes, Placement((SEED,)))
         self._specs = jax.tree.map(lambda place: PartitionSpec(*place.axes), self.placements)
         self.padded_shapes = jax.tree.map(self._padded, self.shapes, self.placements)

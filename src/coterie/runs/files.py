@@ -1,6 +1,7 @@
 """Files that are whole or absent, and arrays that are checked when they are read."""
 
 import contextlib
+import errno
 import json
 import os
 import shutil
@@ -18,6 +19,8 @@ from coterie.core import trees
 from coterie.core.errors import UserError
 
 FORMAT_VERSION = 1
+
+_CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS, errno.EACCES)
 
 
 class DamagedFile(UserError):
@@ -45,8 +48,10 @@ def explained_writes(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if error.errno not in _CANNOT_WRITE:
+            raise
         raise UserError(
-            f"Could not write to {folder}: {error}.\nAny checkpoint there is whole. Free some "
+            f"Could not write to {folder}: {error.strerror}.\nAny checkpoint there is whole. Free some "
             "disk space or mend the folder, then run the same command."
         ) from error
 
@@ -58,13 +63,13 @@ def write_text(path: Path, text: str) -> None:
 
 def write_arrays(path: Path, arrays: Mapping[str, Any], details: Mapping[str, Any]) -> None:
     # safetensors writes any other memory order scrambled, without an error.
-    ordered = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    ordered: dict[str, Any] = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     checksums = {name: zlib.crc32(array) for name, array in ordered.items()}
     header = json.dumps({"format": FORMAT_VERSION, "details": details, "checksums": checksums})
     try:
         save_file(ordered, path, {"coterie": header, "checksum": str(zlib.crc32(header.encode()))})
     except SafetensorError as error:
-        raise OSError(str(error)) from error
+        raise OSError(errno.EIO, str(error)) from error
     path.chmod(path.parent.stat().st_mode & 0o666)  # safetensors makes it private to its owner
 
 

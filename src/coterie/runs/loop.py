@@ -1,6 +1,7 @@
 """The one training loop: compiled chunks, with logging, checkpoints and Ctrl-C between them."""
 
 import json
+import math
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -8,21 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from coterie.analysis.history import Row, known_mean, plain
+from coterie.analysis.history import Row
 from coterie.core import trees
 from coterie.core.errors import UserError
 from coterie.methods.team import Team
 from coterie.runs.best import Best
 from coterie.runs.checkpoints import Checkpoint, platform_of, save_checkpoint
-from coterie.runs.evaluation import Evaluator, final_results
 from coterie.runs.files import write_text
 from coterie.runs.folder import RunFolder
 from coterie.runs.interrupts import Interrupted, held_signals
-from coterie.runs.logs import Logs
 from coterie.runs.plan import Plan
 from coterie.runs.policy_files import save_teams, weights_sha256
 from coterie.runs.position import Calendar, Position
 from coterie.runs.progress import ProgressBar
+from coterie.runs.recorder import Recorder
 from coterie.runs.trackers import tracking
 from coterie.runs.yaml_text import dump_yaml
 
@@ -45,18 +45,11 @@ class Training:
     ) -> None:
         """Compiles and loads. Nothing is written until `run`."""
         self.config, self.folder, self.engine = plan.setup.config, folder, plan.engine
-        self.method, self.trainer = plan.setup.method, plan.engine.trainer
-        self.bar, self.callback = bar, callback
+        self.trainer, self.bar, self.callback = plan.engine.trainer, bar, callback
         self.calendar = Calendar(self.config, self.trainer.round_steps)
         checkpoint, self._guests = plan.checkpoint, plan.guests
         self.position = checkpoint.position if checkpoint else Position()
-        seeds = self.config.seed_numbers
-        self.logs = Logs(
-            self.folder, seeds, self.position.log_sizes, episodes=self.config.log.episodes
-        )
-        self.evaluate = Evaluator(
-            self.method, plan.setup.env, self.config.eval, seeds, plan.devices
-        )
+        self.recorder = Recorder(plan, folder, bar.note)
         self._clock_zero = started - self.position.seconds
         self._compile()
         self.state = self.engine.init(self.position.rounds)
@@ -65,7 +58,6 @@ class Training:
         else:
             self._begin(plan)
         self.view = self.engine.fetch(self.state)
-        self.results: list[Row] = []  # of an evaluation at the present step
 
     @property
     def step(self) -> int:
@@ -86,7 +78,7 @@ class Training:
         write_text(self.folder.config, dump_yaml(self.config.as_dict()))
         for path, guest in self._guests.items():
             save_teams(path, trees.take((guest,), None), self.step)
-        self.logs.rewind()
+        self.recorder.logs.rewind()
         first_new_step = self.step + (self.position.recorded_rounds == self.position.rounds)
         with (
             held_signals() as signals,
@@ -114,13 +106,13 @@ class Training:
         cores = self.engine.layout.devices
         self.bar.note(
             f"Compiling for {cores} device{'s' * (cores > 1)}. The training state takes "
-            f"{self.engine.check_memory() / 1e6:,.0f} MB."
+            f"{math.ceil(self.engine.check_memory() / 1e6):,} MB."
         )
-        started = time.perf_counter()
+        started, teams = time.perf_counter(), self.trainer.teams(self.engine.shapes)
         with ThreadPoolExecutor() as pool:  # one program compiles while the next is traced
             waits = [
                 self.engine.compile(pool.submit),
-                self.evaluate.compile(self.trainer.teams(self.engine.shapes), pool.submit),
+                self.recorder.evaluator.compile(teams, pool.submit),
             ]
             for wait in waits:
                 wait()
@@ -132,20 +124,21 @@ class Training:
         teams = tuple(plan.borrowed.get(i, team) for i, team in enumerate(self.trainer.teams(view)))
         if plan.borrowed:
             self.state = self.engine.put(self.state, self.trainer.adopt(view, teams))
-        self.best = Best.before_any_evaluation(teams)
+        self.recorder.best = Best.before_any_evaluation(teams)
 
     def _resume(self, checkpoint: Checkpoint, plan: Plan) -> None:
         saveable = plan.setup.env.saveable
-        self.state, self.best = checkpoint.restore(self.engine, self.state, episodes=saveable)
+        self.state, self.recorder.best = checkpoint.restore(
+            self.engine, self.state, episodes=saveable
+        )
         self.bar.note(f"Resuming from step {self.step:,}.")
         if not saveable:
             self.bar.note("This environment's state cannot be saved, so its episodes start afresh.")
         if checkpoint.platform != platform_of(self.engine):
             self.bar.note("The devices or JAX version have changed, so rounding will differ.")
-        if plan.setup.learner.schedule != "constant" and self.config.budget > (
-            self.config.horizon or 0
-        ):
-            self.bar.note(f"The learning rate stays at 0 past horizon={self.config.horizon:g}.")
+        horizon = self.calendar.horizon
+        if plan.setup.learner.schedule != "constant" and self.config.budget > horizon:
+            self.bar.note(f"The learning rate stays at 0 past horizon={horizon:g}.")
 
     def _advance(self, most_rounds: int) -> int:
         """Train for one chunk, and say how many rounds the next may have."""
@@ -153,13 +146,14 @@ class Training:
         clock = self.calendar.next_chunk(position, most_rounds)
         clear = self.calendar.logs(position.rounds)
         self.state, endings = self.engine.advance(self.state, clock, clear=clear)
-        self.view, self.results = self.engine.fetch(self.state), []
+        self.view = self.engine.fetch(self.state)
         position.rounds += len(clock.rounds)
         self._check_finite()
         if endings is not None:
-            self.logs.add_episodes(endings, clock)
+            self.recorder.logs.add_episodes(endings, clock)
         if self.calendar.due(self.calendar.census_period, position.rounds):
-            position.episodes = min(row["episodes"] for row in self._metrics())
+            rows = self.recorder.rows(self.view, self.step)
+            position.episodes = min(row["episodes"] for row in rows)
         seconds = time.perf_counter() - started
         position.training_seconds += seconds
         position.seconds = time.perf_counter() - self._clock_zero
@@ -184,84 +178,33 @@ class Training:
         if self.position.recorded_rounds == rounds:
             return False
         self.position.recorded_rounds = rounds
-        if due(self.config.keep_every, rounds):
-            assert self.config.keep_every is not None
-            nominal = self.step - self.step % self.config.keep_every
-            save_teams(self.folder.policy_file(nominal), self.teams, self.step)
+        if (every := self.config.keep_every) and due(every, rounds):
+            save_teams(self.folder.policy_file(self.step // every * every), self.teams, self.step)
         if not (closing or self.calendar.logs(rounds)):
             return False
-        started, rows = time.perf_counter(), self._metrics()
+        started, rows = time.perf_counter(), self.recorder.rows(self.view, self.step)
         self.position.training_seconds += time.perf_counter() - started
-        if closing or due(self.config.eval.every, rounds):
-            self._evaluate()
-            for row, result in zip(rows, self.results, strict=True):
-                row |= {f"eval/{key}": value for key, value in result.items()}
-        self._check_failures(rows)
-        self.logs.add_rows(rows)
+        evaluates = closing or due(self.config.eval.every, rounds)
+        self.recorder.log(rows, self.recorder.evaluate(self.view, self.step) if evaluates else [])
         self.track(rows)
         answers = [self.callback(dict(row)) for row in rows] if self.callback else []
         return any(answers)
 
-    def _check_failures(self, rows: list[Row]) -> None:
-        failed = "a non-finite observation or reward"
-        for row in rows:
-            if (
-                row.get("failed_episodes")
-                and not row["episodes"]
-                and row.get("eval/return", 0) is None
-            ):
-                raise UserError(
-                    f"env: every episode so far ended in {failed}. Try coterie.check_env."
-                )
-        before = (history[-1].get("failed_episodes") for history in self.logs.histories if history)
-        if any(row.get("failed_episodes") for row in rows) and not any(before):
-            self.bar.note(f"An episode ended in {failed}. `failed_episodes` counts such episodes.")
-
-    def _metrics(self) -> list[Row]:
-        return [
-            plain(
-                {
-                    "step": self.step,
-                    "seed": seed,
-                    **self.trainer.metrics(trees.take(self.view, i), history),
-                }
-            )
-            for i, (seed, history) in enumerate(
-                zip(self.config.seed_numbers, self.logs.histories, strict=True)
-            )
-        ]
-
-    def _evaluate(self) -> None:
-        self.results = self.evaluate(self.teams, self.step)
-        self.best = self.best.updated(self.teams, self.results)
-
     def _save(self) -> float:
         """Write a checkpoint, and say when the next is due."""
-        started = time.perf_counter()
-        if self.position.rounds:
-            self.position.seconds = started - self._clock_zero
-            self.position.log_sizes = self.logs.durable_sizes()
-            save_checkpoint(
-                self.folder.checkpoints,
-                self.engine,
-                self.state,
-                self.best,
-                self.position,
-                self.config,
-            )
-            self._save_policies()
+        started, position = time.perf_counter(), self.position
+        if position.rounds:
+            position.seconds = started - self._clock_zero
+            position.log_sizes = self.recorder.logs.durable_sizes()
+            home, best = self.folder.checkpoints, self.recorder.best
+            save_checkpoint(home, self.engine, self.state, best, position, self.config)
+            self.recorder.save_policies(self.view, self.step)
         now = time.perf_counter()
         return now + max(self.config.checkpoint.seconds, (now - started) / _MOST_SAVING_SHARE)
 
-    def _save_policies(self) -> None:
-        save_teams(self.folder.policy_file("final"), self.teams, self.step)
-        if np.isfinite(self.best.returns).any():
-            save_teams(self.folder.policy_file("best"), self.best.teams, self.step)
-
     def _close(self) -> None:
-        if not self.results:
-            self._evaluate()
-        self._save_policies()
+        final = self.recorder.final(self.view, self.step)
+        self.recorder.save_policies(self.view, self.step)
         self._show_progress()
         summary = {
             "steps": self.step,
@@ -270,9 +213,7 @@ class Training:
             "steps_per_second": self.work / self.position.training_seconds,
             "weights_sha256": weights_sha256(self.teams),
             **platform_of(self.engine),
-            "final": final_results(
-                self.method, self.config.seed_numbers, self.results, self.logs.histories
-            ),
+            "final": final,
         }
         write_text(self.folder.summary, json.dumps(summary, indent=2) + "\n")
 
@@ -281,12 +222,4 @@ class Training:
         return self.calendar.spent(self.position) / self.config.budget
 
     def _show_progress(self) -> None:
-        figure, histories = "", self.logs.histories
-        for key in (self.method.key_figure, "train/return"):
-            rows = reversed(range(len(histories[0])))
-            if (
-                last := next((i for i in rows if histories[0][i].get(key) is not None), None)
-            ) is not None:
-                figure = f"{key} {known_mean([history[last][key] for history in histories]):,.1f}"
-                break
-        self.bar.update(self._share, self.step, self.work, figure)
+        self.bar.update(self._share, self.step, self.work, self.recorder.key_figure())

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 _SECONDS_BETWEEN_LINES = 10.0
+_SETTLING_SECONDS = 0.2  # before this, the rate is mostly the first call's overhead
 _MEMORY_SECONDS = 5.0  # of the running averages behind the rate and the time left
 
 
@@ -28,7 +29,7 @@ class ProgressBar:
             redirect_stdout=False,
         )
         self._task = self._bar.add_task("compiling", total=1.0)
-        self._last_line = -math.inf
+        self._next_line = 0.0
         self._last: tuple[float, float, float] | None = None
         self._recent = (0.0, 0.0, 0.0)
 
@@ -46,6 +47,7 @@ class ProgressBar:
 
     def begin(self, share: float, work: int) -> None:
         self._last = (time.monotonic(), share, work)
+        self._next_line = self._last[0] + _SETTLING_SECONDS
 
     def update(self, share: float, steps: int, work: int, figure: str) -> None:
         """`share` of the budget is spent, after `work` steps of all members and seeds."""
@@ -67,6 +69,6 @@ class ProgressBar:
         ).rstrip()
         if self._live:
             self._bar.update(self._task, completed=share, description=line, refresh=True)
-        elif share >= 1 or now[0] - self._last_line >= _SECONDS_BETWEEN_LINES:
-            self._last_line = now[0]
+        elif share >= 1 or now[0] >= self._next_line:
+            self._next_line = now[0] + _SECONDS_BETWEEN_LINES
             self.note(line)

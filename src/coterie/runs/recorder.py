@@ -1,0 +1,82 @@
+"""What is written down about a run as it goes: rows, evaluations, and policy files."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from coterie.analysis.history import Row, known_mean, plain
+from coterie.core import trees
+from coterie.core.errors import UserError
+from coterie.runs.best import Best
+from coterie.runs.evaluation import Evaluator, final_results
+from coterie.runs.folder import RunFolder
+from coterie.runs.logs import Logs
+from coterie.runs.plan import Plan
+from coterie.runs.policy_files import save_teams
+
+_FAILURE = "a non-finite observation or reward"
+
+
+class Recorder:
+    """Its methods take `view`, the state of all seeds on the host."""
+
+    best: Best
+
+    def __init__(self, plan: Plan, folder: RunFolder, note: Callable[[str], None]) -> None:
+        config, self._method = plan.setup.config, plan.setup.method
+        self._folder, self._trainer, self._note = folder, plan.engine.trainer, note
+        self._seeds = config.seed_numbers
+        sizes = plan.checkpoint.position.log_sizes if plan.checkpoint else {}
+        self.logs = Logs(folder, self._seeds, sizes, episodes=config.log.episodes)
+        self.evaluator = Evaluator(
+            self._method, plan.setup.env, config.eval, self._seeds, plan.devices
+        )
+        self._evaluated: tuple[int, list[Row]] = (-1, [])
+
+    def rows(self, view: Any, step: int) -> list[Row]:
+        """One for each seed, not yet logged."""
+        rows = []
+        for index, history in enumerate(self.logs.histories):
+            metrics = self._trainer.metrics(trees.take(view, index), history)
+            rows.append(plain({"step": step, "seed": self._seeds[index], **metrics}))
+        return rows
+
+    def evaluate(self, view: Any, step: int) -> list[Row]:
+        if self._evaluated[0] != step:
+            teams = self._trainer.teams(view)
+            self._evaluated = (step, self.evaluator(teams, step))
+            self.best = self.best.updated(teams, self._evaluated[1])
+        return self._evaluated[1]
+
+    def log(self, rows: Sequence[Row], results: Sequence[Row]) -> None:
+        """`results` are an evaluation's, or none. They are added to `rows`."""
+        for row, result in zip(rows, results, strict=False):
+            row |= {f"eval/{key}": value for key, value in result.items()}
+            if row.get("failed_episodes") and not row["episodes"] and result["return"] is None:
+                raise UserError(f"env: every episode so far ended in {_FAILURE}. Try check_env.")
+        if not self._latest("failed_episodes") and any(row.get("failed_episodes") for row in rows):
+            self._note(f"An episode ended in {_FAILURE}. `failed_episodes` counts such episodes.")
+        self.logs.add_rows(rows)
+
+    def save_policies(self, view: Any, step: int) -> None:
+        save_teams(self._folder.policy_file("final"), self._trainer.teams(view), step)
+        if np.isfinite(self.best.returns).any():
+            save_teams(self._folder.policy_file("best"), self.best.teams, step)
+
+    def final(self, view: Any, step: int) -> list[Row]:
+        results = self.evaluate(view, step)
+        return final_results(self._method, self._seeds, results, self.logs.histories)
+
+    def key_figure(self) -> str:
+        for key in (self._method.key_figure, "train/return"):
+            if (value := self._latest(key)) is not None:
+                return f"{key} {value:,.1f}"
+        return ""
+
+    def _latest(self, key: str) -> float | None:
+        """The mean over seeds, at the last step that has one."""
+        for rows in zip(*map(reversed, self.logs.histories), strict=True):
+            if values := [row[key] for row in rows if row.get(key) is not None]:
+                return float(known_mean(values))
+        return None
