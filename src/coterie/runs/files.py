@@ -51,8 +51,8 @@ def explained_writes(folder: Path) -> Iterator[None]:
         if error.errno not in _CANNOT_WRITE:
             raise
         raise UserError(
-            f"Could not write to {folder}: {error.strerror}.\nAny checkpoint there is whole. Free some "
-            "disk space or mend the folder, then run the same command."
+            f"Could not write to {folder}: {error.strerror}.\nAny checkpoint there is whole. "
+            "Free some disk space or mend the folder, then run the same command."
         ) from error
 
 
