@@ -196,6 +196,7 @@ MERGE_BOMB = "a0: &a0 {x: 1}\n" + "".join(
         ("env: {name: room\nsteps: 5", "line 2: not valid YAML"),
         ("env:\n\tname: room", "spaces instead of tabs"),
         ("steps: 5\nseed: 1\nsteps: 6", "line 3.*steps is given twice"),
+        ("env:\n  name:\xa0room\n  size: 3", "non-breaking space"),
         ("", "must hold `key: value` lines"),
         ("- steps", "must hold `key: value` lines"),
         ("steps: !!python/object/apply:os.system [ls]", "not valid YAML"),
@@ -207,7 +208,7 @@ MERGE_BOMB = "a0: &a0 {x: 1}\n" + "".join(
         (MERGE_BOMB, "aliases expand"),
         ("#" * 300_000, "larger than 256 KiB"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_broken_or_hostile_file_is_refused_by_cause(text, message):
     Path("bad.yaml").write_bytes(text.encode(errors="surrogateescape"))

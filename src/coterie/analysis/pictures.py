@@ -20,6 +20,7 @@ class Curves:
     title: str
     unit: str
     curves: Sequence[Curve]
+    compressed: bool = False  # logarithmic beyond ±1, so that small values show beside large ones
 
 
 @dataclass(frozen=True)

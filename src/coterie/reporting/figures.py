@@ -20,7 +20,7 @@ _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "coterie",
     "text.parse_math": False,  # a `$` in a name is only a dollar sign
-    "font.size": 9.5,
+    "font.size": 11,
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
@@ -52,7 +52,7 @@ def as_csv(rows: Iterable[Sequence[Any]]) -> str:
 
 
 def _curves(figure: Figure, picture: Curves) -> list[Sequence[Any]]:
-    axes = figure.add_axes((0.14, 0.14, 0.83, 0.82))
+    axes = figure.add_axes((0.16, 0.15, 0.81, 0.81))
     table: list[Sequence[Any]] = [("curve", "step", "mean", "low", "high")]
     lines = []
     for index, curve in enumerate(picture.curves):
@@ -69,19 +69,22 @@ def _curves(figure: Figure, picture: Curves) -> list[Sequence[Any]]:
         if np.isfinite(mean.low).any():
             band = (curve.steps[shown], mean.low[shown], mean.high[shown])
             axes.fill_between(*band, color=_COLOURS[colour], alpha=0.18, linewidth=0)
+    if picture.compressed:
+        axes.set_yscale("symlog", linthresh=1, linscale=1.5)
+        axes.yaxis.set_major_formatter("{x:g}")
     axes.set(xlabel="steps", ylabel=picture.unit, xlim=(0, None))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(alpha=0.2)
     if 1 < len(lines) <= _MOST_LEGEND_ENTRIES:
         labels = [_short(curve.label, 40) for curve in picture.curves]
         axes.legend(
-            lines, labels, framealpha=0.7, edgecolor="none", fontsize=8.5, ncols=1 + len(lines) // 9
+            lines, labels, framealpha=0.7, edgecolor="none", fontsize=10, ncols=1 + len(lines) // 9
         )
     return table
 
 
 def _shares(figure: Figure, picture: Shares) -> list[Sequence[Any]]:
-    axes = figure.add_axes((0.17, 0.2, 0.78, 0.76))
+    axes = figure.add_axes((0.17, 0.22, 0.78, 0.74))
     cells = axes.pcolormesh(
         picture.values, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=0.5
     )
@@ -101,7 +104,7 @@ def _shares(figure: Figure, picture: Shares) -> list[Sequence[Any]]:
                 ha="center",
                 va="center",
                 color=ink,
-                fontsize=8.5,
+                fontsize=11 if len(picture.columns) < 7 else 7,
             )
     rows = [(name, *values) for name, values in zip(picture.rows, picture.values, strict=True)]
     return [(picture.row_title, *picture.columns), *rows]

@@ -97,6 +97,8 @@ def parse_yaml(text: str | bytes, source: str) -> Any:
     except yaml.MarkedYAMLError as error:
         place = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         mend = " Use spaces instead of tabs." if "'\\t'" in str(error.problem) else ""
+        if ("\xa0" if isinstance(text, str) else b"\xc2\xa0") in text:  # type: ignore[operator]
+            mend = " It holds a non-breaking space, as pasted text may: use a plain one."
         raise UserError(f"{source}{place}: not valid YAML: {error.problem}.{mend}") from None
     except yaml.YAMLError as error:
         raise UserError(

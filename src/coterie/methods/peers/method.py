@@ -102,9 +102,12 @@ class Peers(PeerOptions, Method):
         learners = [f"peer {member}" for member in range(self.members)]
         group = learners + [adviser_label(adviser) for adviser in self.advisers]
 
-        def by_adviser(title: str, unit: str, steps: np.ndarray, values: np.ndarray) -> Curves:
+        def by_adviser(values: np.ndarray) -> list[Curve]:
+            return [Curve(name, steps, values[..., j]) for j, name in enumerate(group)]
+
+        def rating(title: str, values: np.ndarray) -> Curves:
             return Curves(
-                title, unit, [Curve(name, steps, values[..., j]) for j, name in enumerate(group)]
+                title, "rating (logarithmic beyond ±1)", by_adviser(values), compressed=True
             )
 
         late = _shares(np.sum([_late_follows(history) for history in histories], axis=0))
@@ -112,20 +115,13 @@ class Peers(PeerOptions, Method):
         recent = np.diff(totals.sum(2), axis=1, prepend=0)
         followed = np.where(recent.any(-1, keepdims=True), _shares(recent), np.nan)
         trust = series(histories, "trust")[1]
-        each_trust = list(enumerate(learners)) if self.members <= _MOST_TRUST_PICTURES else []
+        detailed = learners if 1 < self.members <= _MOST_TRUST_PICTURES else []
         return [
-            Shares(
-                "Who followed whom, in the second half", "learner", "adviser", learners, group, late
-            ),
-            by_adviser(
-                "How much each adviser was followed", "share of advised steps", steps, followed
-            ),
-            by_adviser("Agent values", "shared rating", *series(histories, "agent_values")),
-            by_adviser("Trust, averaged over the learners", "trust", steps, trust.mean(2)),
-            *(
-                by_adviser(f"Trust held by {name}", "trust", steps, trust[:, :, i])
-                for i, name in each_trust
-            ),
+            Shares("Who followed whom (second half)", "learner", "adviser", learners, group, late),
+            Curves("Who was followed", "share of advised steps", by_adviser(followed)),
+            rating("Agent values", series(histories, "agent_values")[1]),
+            rating("Trust, averaged over learners", trust.mean(2)),
+            *(rating(f"Trust held by {name}", trust[:, :, i]) for i, name in enumerate(detailed)),
         ]
 
 
