@@ -188,10 +188,13 @@ class OffPolicyLearner(Learner):
         encoder = state.networks.policy.encoder.updated(fresh.observation, fresh.usable * 1.0)
         state = eqx.tree_at(lambda s: s.networks.policy.encoder, state, encoder)
 
+        keys = jax.random.split(key, (self.gradient_steps, 2))
+
         def update(index: Array, state: LearnerState) -> LearnerState:
-            sample_key, update_key = jax.random.split(jax.random.fold_in(key, index))
-            places = jax.random.randint(sample_key, (self.batch_size,), 0, replay.size)
-            batch = replay.read(trees.settled(places), trees.take(fresh, 0), slots)
+            sample_key, update_key = keys[index]
+            batch = replay.read(
+                replay.random_places(self.batch_size, sample_key), trees.take(fresh, 0), slots
+            )
             weight = rows.mine(shares(batch.usable * 1.0)) * rows.real()
             each = trees.take(tick.each, index)
             return self.update(state, rows.mine(batch), weight, each, update_key, rows)

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from coterie.core import trees
 from coterie.core.layout import BATCH, Split, per
 from coterie.core.packing import pack, unpack
 from coterie.core.rollout import Experience
@@ -61,6 +62,11 @@ class Ring(eqx.Module):
             cursor=(self.cursor + keep.sum()) % slots.count,
             size=jnp.minimum(self.size + keep.sum(), slots.count),
         )
+
+    def random_places(self, count: int, key: Array) -> Array:
+        """Uniform to within size / 2³², at a third of the cost of `randint`."""
+        places = jax.random.bits(key, (count,)) % jnp.uint32(jnp.maximum(self.size, 1))
+        return trees.settled(jnp.int32(places))
 
     def read(self, places: Array, example: Any, slots: Split) -> Any:
         """The rows at `places`, on every device, shaped like `example`."""

@@ -1,5 +1,6 @@
 """A trainer, compiled for many seeds on many devices."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -138,22 +139,20 @@ class Engine:
         return jax.vmap(init, (0, None))
 
     def _chunk(self, state: Any, seeds: Array, order: Any) -> tuple[Any, Ending | None]:
-        count, clear, timetable = order
+        count, clear, rounds, timetable = order
+
+        def keys_of(words: Array) -> Array:
+            return jax.vmap(lambda seed: key_for(seed, Purpose.TRAIN, words))(seeds)
+
+        keys = jax.vmap(keys_of)(rounds)  # all at once: much cheaper than one in each round
 
         def cleared(node: Any) -> Any:
             return trees.select(clear, trees.zeros_like(node), node) if _is_tally(node) else node
 
         def one_round(index: Any, state: Any) -> tuple[Any, Ending]:
-            number, tick = trees.take(
-                timetable, index
-            )  # outside `vmap`, so branches on it are real
-
-            def one_seed(state: Any, seed: Array) -> tuple[Any, Ending]:
-                return self.trainer.advance(
-                    state, tick, key_for(seed, Purpose.TRAIN, number), self.layout
-                )
-
-            return jax.vmap(one_seed)(state, seeds)
+            tick = trees.take(timetable, index)  # outside `vmap`, so branches on it are real
+            advance = functools.partial(self.trainer.advance, layout=self.layout)
+            return jax.vmap(advance, (0, None, 0))(state, tick, keys[index])
 
         def logged_round(index: Array, carry: tuple[Any, Any]) -> tuple[Any, Any]:
             state, ending = one_round(index, carry[0])
@@ -180,8 +179,8 @@ class Engine:
             full[: len(table)] = table
             return full
 
-        timetable = jax.tree.map(padded, (as_words(clock.rounds), self.trainer.timetable(clock)))
-        return np.int32(len(clock.rounds)), np.bool_(clear), timetable
+        tables = jax.tree.map(padded, (as_words(clock.rounds), self.trainer.timetable(clock)))
+        return np.int32(len(clock.rounds)), np.bool_(clear), *tables
 
     def _spread(self, function: Callable[..., Any], inputs: Any, outputs: Any) -> Any:
         return jax.shard_map(
