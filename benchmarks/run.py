@@ -104,7 +104,7 @@ def memory(options: argparse.Namespace) -> None:
         print(
             f"{preset}: {short:,.0f} MB for {steps:,} steps, {long:,.0f} MB for ten times as many"
         )
-    rows, row_bytes = 100_000_000, 40
+    rows, row_bytes = 50_000_000, 40
     large = (
         "env=pendulum",
         f"learner={{name: sac, hidden: 32, envs: 10_000, replay_size: {rows}}}",

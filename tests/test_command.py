@@ -73,5 +73,7 @@ def test_mujoco_is_drawn_without_a_display_or_the_missing_library_is_named():
     if not ctypes.util.find_library("OSMesa"):
         pytest.skip("OSMesa is not installed")
     drawn = start_command("render", "run", DISPLAY="")
-    assert "Wrote" in drawn.communicate()[0]
+    out, err = drawn.communicate()
+    assert "Wrote" in out
+    assert "Traceback" not in err
     assert np.asarray(Image.open(Path("run/episode.gif")).convert("L")).std() > 10

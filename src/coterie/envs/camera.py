@@ -1,9 +1,11 @@
 """Pictures of a MuJoCo scene, with no display."""
 
+import copy
 import ctypes.util
 import importlib
 import os
 import sys
+import weakref
 from typing import Any
 
 import mujoco
@@ -27,6 +29,7 @@ class Camera:
     """Follows one body."""
 
     def __init__(self, model: mujoco.MjModel, *, body: int, distance: float) -> None:
+        model = _with_endless_floor(model)
         self.model, self.data = model, mujoco.MjData(model)
         try:
             backend = importlib.import_module(f"mujoco.{opengl_backend()}")
@@ -38,6 +41,7 @@ class Camera:
                 f"Drawing MuJoCo needs OpenGL, which did not start ({first_line(error)}).\n"
                 "On Debian or Ubuntu, run: apt-get install libosmesa6"
             ) from error
+        weakref.finalize(self, _free, self._opengl, self._context)  # before Python shuts down
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
         self._scene, self._options = mujoco.MjvScene(model, maxgeom=1000), mujoco.MjvOption()
         self._scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False  # slow without a GPU
@@ -56,3 +60,19 @@ class Camera:
         pixels = np.empty((_HEIGHT, _WIDTH, 3), np.uint8)
         mujoco.mjr_readPixels(pixels, None, frame, self._context)
         return pixels[::-1]
+
+
+def _with_endless_floor(model: mujoco.MjModel) -> mujoco.MjModel:
+    """A fast runner would otherwise leave the part of the floor that is drawn."""
+    model = copy.copy(model)
+    planes = model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE
+    model.geom_size[planes, :2] = 0
+    materials = model.geom_matid[planes & (model.geom_matid >= 0)]
+    model.mat_texuniform[materials], model.mat_texrepeat[materials] = True, 1
+    return model
+
+
+def _free(opengl: Any, context: mujoco.MjrContext) -> None:
+    opengl.make_current()
+    context.free()
+    opengl.free()

@@ -1,6 +1,5 @@
 """Gymnasium's v5 locomotion tasks: its models, with the rules written in JAX."""
 
-import copy
 import importlib.resources
 from abc import abstractmethod
 from functools import cached_property
@@ -102,9 +101,7 @@ class Locomotion(SingleAgentEnv):
 
     @cached_property
     def camera(self) -> Camera:
-        model = copy.copy(self.physics.model)
-        model.geom_size[model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE, :2] = 0  # endless
-        return Camera(model, body=1, distance=4.0)
+        return Camera(self.physics.model, body=1, distance=4.0)
 
 
 class HalfCheetah(Locomotion):

@@ -42,7 +42,8 @@ def assemble(name: str, file: ArrayFile, like: Any) -> Array:
     names = [piece for piece in file.checksums if piece.startswith(f"{name}@")]
     size, shards = like.sharding.shard_shape(like.shape), []
     for device, index in like.sharding.addressable_devices_indices_map(like.shape).items():
-        shard = jnp.zeros(size, like.dtype, device=device)
+        here = jax.sharding.SingleDeviceSharding(device)  # `jnp.zeros(device=)` would make a copy
+        shard = jax.jit(functools.partial(jnp.zeros, size, like.dtype), out_shardings=here)()
         for piece_name in names:
             place = [int(n) for n in piece_name.rpartition("@")[2].split(",")]
             *leading, first = (n - (part.start or 0) for n, part in zip(place, index, strict=False))
