@@ -17,6 +17,11 @@ class Unseeded(GymCounter):
         return super().reset(seed=int(np.random.default_rng().integers(2**31)))
 
 
+class Turns(Workshop):
+    def alive(self, time):
+        return jnp.arange(self.workers) == time % 2
+
+
 class WrongShape(GymCounter):
     def reset(self, *, seed=None, options=None):
         return np.zeros(3, np.float32), {}
@@ -29,10 +34,11 @@ class WrongShape(GymCounter):
         Recall,
         Workshop(workers=3),
         "worlds:GymCounter",
+        GymCounter(),
         "gymnasium:Blackjack-v1",
         "gymnasium:Taxi-v4",
     ],
-    ids=str,
+    ids=lambda env: env if isinstance(env, str) else None,
 )
 def test_sound_environments_pass(env):
     assert coterie.check_env(env) is None
@@ -71,7 +77,8 @@ def test_sound_environments_pass(env):
             lambda: GymCounter(raises_at=7),
             "raised ValueError: the motor is on fire .*worlds.py, line",
         ),
-        (GymCounter(), "a function that makes a new environment"),
+        (Turns, "Set turn_based = True"),
+        (7, "Pass a name, an environment"),
     ],
 )
 def test_a_broken_environment_is_told_which_field(env, message):

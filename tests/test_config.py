@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import coterie
 from coterie.cli.main import run_command
 from coterie.envs.grid import Room
+from coterie.methods.solo import Solo
 from coterie.runs.setup import build_setup
 from coterie.runs.sources import overlaid, presets, read_overrides, read_source
 from coterie.runs.yaml_text import dump_yaml, parse_yaml
@@ -98,6 +99,17 @@ def test_a_function_is_recorded_by_what_it_makes():
     assert recorded(lambda: Room(size=7)) == config("solo-room", "env.size=7")["env"]
     gravities = [recorded(lambda g=g: gymnasium.make("Pendulum-v1", g=g)) for g in (9.0, 9.0, 1.6)]
     assert gravities[0] == gravities[1] != gravities[2]
+
+
+class Strict(Solo):
+    bar: float = 1.0
+
+
+def test_a_users_method_is_found_by_import_path_and_validated():
+    name = "method=test_config:Strict"
+    assert config("solo-room", name, "method.bar=2e0")["method"]["bar"] == 2
+    with pytest.raises(coterie.UserError, match=r"Did you mean method\.bar"):
+        config("solo-room", name, "method.baar=2")
 
 
 def test_peers_choose_a_learner_that_fits():

@@ -1,5 +1,6 @@
 """From the `env` section of a config, or a Python object, to an environment."""
 
+import copy
 import functools
 import inspect
 import sys
@@ -24,10 +25,12 @@ def build_env(
         return _native(made, options, elsewhere)
     if isinstance(made, Env):
         return _native(type(made), dict(made) | options, elsewhere)
+    if not callable(made) and hasattr(made, "observation_space"):
+        return _from_factory(name, lambda: copy.deepcopy(made), options)  # a run needs several
     if not callable(made):
         raise UserError(
-            f"env: got {type(made).__name__}. Pass a name, a class, or a function that makes a "
-            "new environment each time it is called."
+            f"env: got {type(made).__name__}. Pass a name, an environment, its class, or a "
+            "function that makes one."
         )
     return _from_factory(name, made, options)
 

@@ -1,5 +1,6 @@
 """Any Gymnasium environment, stepped in Python from inside the compiled loop."""
 
+import inspect
 import itertools
 import os
 from collections.abc import Callable
@@ -95,13 +96,17 @@ class GymnasiumEnv(SingleAgentEnv):
         except Exception as error:
             raise UserError(f"The environment could not be drawn: {first_line(error)}") from error
         if picture is None:
-            raise UserError('The environment drew nothing. It must take render_mode="rgb_array".')
+            raise UserError('The environment drew nothing. Make it with render_mode="rgb_array".')
         return np.asarray(picture)
 
     def _instance(self) -> gymnasium.Env[Any, Any]:
         if not self.drawn:
             return self.make()
         os.environ["MUJOCO_GL"] = opengl_backend()  # Gymnasium's default needs a display
+        try:
+            inspect.signature(self.make).bind_partial(render_mode="rgb_array")
+        except TypeError:  # it may have set the mode itself
+            return self.make()
         return self.make(render_mode="rgb_array")
 
     def _call(self, function: Callable[..., list[Any] | None], *arguments: Array) -> Handle:

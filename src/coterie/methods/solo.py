@@ -150,9 +150,8 @@ class SoloTrainer(Trainer):
         ending = envs.gather(transitions.ending)
         returns = ending.returns @ self._agents_to_members()
         lengths = jnp.broadcast_to(ending.length[..., None], returns.shape)
-        return SoloState(carry, learners, stores), Ending(
-            lengths.swapaxes(0, 1), returns.swapaxes(0, 1)
-        )
+        ending = Ending(lengths.swapaxes(0, 1), returns.swapaxes(0, 1))
+        return SoloState(carry, learners, stores), ending
 
     def _play(
         self, networks: dict[str, Networks], carry: Carry, cues: dict[str, Any], round_key: Array

@@ -30,9 +30,8 @@ class Calendar:
     def spent(self, position: Position) -> float:
         """In the budget's unit."""
         steps = position.rounds * self.round_steps
-        return {"steps": steps, "episodes": position.episodes, "minutes": position.seconds / 60}[
-            self.config.unit
-        ]
+        spent = {"steps": steps, "episodes": position.episodes, "minutes": position.seconds / 60}
+        return spent[self.config.unit]
 
     def finished(self, position: Position) -> bool:
         return position.rounds > 0 and self.spent(position) >= self.config.budget
