@@ -26,10 +26,10 @@ RACE_RETURN = 5000
 
 
 def speed(options: argparse.Namespace) -> None:
-    """Steps a second. Each other library gets the better of one core and all."""
-    for workload, libraries in LIBRARIES.items():
+    """Steps a second. Each other library gets the better of one core and all; we, our median."""
+    for workload in options.workload or LIBRARIES:
         best = 0.0
-        for library in libraries:
+        for library in LIBRARIES[workload]:
             one, every = (
                 other_library(options.others, library, workload, *cores)["steps_per_second"]
                 for cores in (["--one-core"], [])
@@ -38,9 +38,10 @@ def speed(options: argparse.Namespace) -> None:
             print(f"{workload}: {library} {one:,.0f} on one core, {every:,.0f} on all")
         for arguments in [(workload,), *[PEERS] * (workload == "bench-sac")]:
             for python in (sys.executable, *options.also):
-                summary = train(*arguments, python=python).result
-                rate = summary["steps_per_second"]
-                print(f"{arguments[0]}: JAX {summary['jax']}: {rate:,.0f} = {rate / best:.2f}x")
+                runs = [train(*arguments, python=python).result for _ in range(options.repeats)]
+                rates = [round(run["steps_per_second"]) for run in runs]
+                ratio = statistics.median(rates) / best
+                print(f"{arguments[0]}: coterie on JAX {runs[0]['jax']} {rates} = {ratio:.2f}x")
 
 
 def race(options: argparse.Namespace) -> None:
@@ -126,8 +127,10 @@ def main() -> None:
     parser.add_argument("--others", help="the Python that has benchmarks/requirements.txt")
     parser.add_argument("--also", action="append", default=[], help="another Python with Coterie")
     parser.add_argument(
-        "--patience", type=float, default=5, help="stop SBX at this many times our race"
+        "--patience", type=float, default=4, help="stop SBX at this many times our race"
     )
+    parser.add_argument("--workload", action="append", choices=LIBRARIES, help="time only these")
+    parser.add_argument("--repeats", type=int, default=1, help="of our side of each workload")
     options = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
     for name in options.parts:

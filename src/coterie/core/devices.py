@@ -55,13 +55,16 @@ def find_devices(kind: str, *, on_host: bool) -> list[Any]:
 
 def compile_tuned(program: Any, devices: Sequence[Any], widest_layer: int) -> Any:
     """Compile a lowered program with the matrix kernels that suit it."""
-    on_x86 = devices[0].platform == "cpu" and platform.machine() in ("x86_64", "AMD64")
-    if on_x86 and widest_layer >= _WIDE_LAYER and len(devices) >= usable_cores():
-        # Eigen's kernels beat XLA's default on wide layers, and lose on narrow ones.
-        eigen = {"xla_cpu_experimental_ynn_fusion_type": "", "xla_cpu_multi_thread_eigen": False}
-        with contextlib.suppress(jax.errors.JaxRuntimeError):  # a later XLA may drop the options
-            return program.compile(eigen)
-    return program.compile()
+    options: dict[str, Any] = {}
+    if devices[0].platform == "cpu" and len(devices) >= usable_cores():
+        options["xla_cpu_multi_thread_eigen"] = False  # every core is busy already
+        if platform.machine() in ("x86_64", "AMD64") and widest_layer >= _WIDE_LAYER:
+            # Eigen's kernels beat XLA's default on wide layers, and lose on narrow ones.
+            options["xla_cpu_experimental_ynn_fusion_type"] = ""
+    try:
+        return program.compile(options)
+    except jax.errors.JaxRuntimeError:  # a later XLA may drop the options
+        return program.compile()
 
 
 def seed_key(seed: Any) -> Array:

@@ -79,20 +79,20 @@ def step(env: Env, actor: Actor, carry: Carry, keys: Array) -> tuple[Carry, Tran
     act_key, step_key, restart_key = keys
     episode, transition, ended, failed = _play(env, actor, carry.episode, act_key, step_key)
 
-    def restarted(episode: Episode) -> Episode:
+    def restarted(carry: Carry) -> Carry:
+        episode, record, finished = carry.episode, carry.record, ended & ~failed
+        record = Record(
+            returns=record.returns.add(episode.returns, finished),
+            lengths=record.lengths.add(episode.length, finished),
+            finished=record.finished + finished,
+            failed=record.failed + failed,
+        )
         state = env.restart(episode.state, ended, restart_key)
         fresh = _episode_from(env, state, trees.zeros_like(episode.memory))
-        return trees.replace(trees.select(ended, fresh, episode), state=state)
+        return Carry(trees.replace(trees.select(ended, fresh, episode), state=state), record)
 
-    finished, record = ended & ~failed, carry.record
-    record = Record(
-        returns=record.returns.add(episode.returns, finished),
-        lengths=record.lengths.add(episode.length, finished),
-        finished=record.finished + finished,
-        failed=record.failed + failed,
-    )
-    episode = lax.cond(anywhere(ended), restarted, lambda episode: episode, episode)
-    return Carry(episode, record), transition
+    carry = lax.cond(anywhere(ended), restarted, lambda same: same, Carry(episode, carry.record))
+    return carry, transition
 
 
 def unroll(

@@ -229,7 +229,8 @@ class PPO(Learner):
         def loss(weights: tuple[ActorNetwork, Network]) -> tuple[Array, Terms]:
             terms_of = functools.partial(self._terms, *weights)
             each = (jax.vmap(terms_of) if self.lstm else terms_of)(batch)
-            terms = {name: jnp.sum(batch.weight * value) for name, value in each.items()}
+            means = jnp.stack([value.ravel() for value in each.values()]) @ batch.weight.ravel()
+            terms = dict(zip(each, means, strict=True))
             total = terms["actor"] + self.value_coeff * terms["critic"]
             if self.entropy_coeff:
                 total -= self.entropy_coeff * terms["entropy"]

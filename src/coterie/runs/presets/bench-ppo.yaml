@@ -11,3 +11,4 @@ learner:
   normalise_observations: false
   normalise_values: false
 steps: 2_048_000
+log: {every: 204_800}
