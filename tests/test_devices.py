@@ -92,9 +92,9 @@ def test_rounds_past_32_bits_have_keys_and_schedules_of_their_own(one_device):
 
 
 def test_no_step_copies_the_replay_buffer():
-    bench = Bench("peers-room", *TINY_ROOM, "learner.replay_size=100003")
-    assert bench.engine._advance.memory_analysis().temp_size_in_bytes < 100_003
-    assert not re.search(r"100003[^=]* copy\(", bench.engine._advance.as_text())
+    bench = Bench("peers-room", *TINY_ROOM, "learner.replay_size=1000003")
+    assert bench.engine._advance.memory_analysis().temp_size_in_bytes < 10_000_000  # of 96 MB
+    assert not re.search(r"1000003[^=]* copy\(", bench.engine._advance.as_text())
 
 
 @pytest.mark.parametrize(

@@ -139,7 +139,9 @@ def test_a_frozen_adviser_never_changes_and_stays_with_the_run(group):
 def test_a_larger_group_starts_from_a_smaller_ones_weights(group, monkeypatch):
     traces = []
     advance = PeersTrainer.advance
-    monkeypatch.setattr(PeersTrainer, "advance", lambda *a: traces.append(1) or advance(*a))
+    monkeypatch.setattr(
+        PeersTrainer, "advance", lambda *a, **k: traces.append(1) or advance(*a, **k)
+    )
     run = train("peers-room", *TINY_ROOM, "method.members=3", "steps=10", start_from=group)
     assert len(traces) == 1  # though it ran in ten chunks
     for member, donor in enumerate((0, 1, 0)):  # no updates yet: it is still warming up
