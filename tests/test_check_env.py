@@ -77,6 +77,14 @@ def test_sound_environments_pass(env):
             lambda: GymCounter(raises_at=7),
             "raised ValueError: the motor is on fire .*worlds.py, line",
         ),
+        (
+            broken(
+                reset=lambda self, k: (jnp.zeros(2),),
+                see=lambda self, s: s[0],
+                move=lambda self, s, a, k: (list(s), 0.0, False),
+            ),
+            "the state after a step has the parts",
+        ),
         (Turns, "Set turn_based = True"),
         (7, "Pass a name, an environment"),
     ],

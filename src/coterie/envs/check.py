@@ -150,7 +150,8 @@ def _for_agents(template: Any, role: Role) -> Any:
 
 
 def _expect(field: str, found: Any, wanted: Any, why: str = "", *, agents: bool = False) -> None:
-    if list(trees.named_leaves(found)) != list(trees.named_leaves(wanted)):
+    structure: Any = jax.tree.structure(found)
+    if structure != jax.tree.structure(wanted):
         raise UserError(
             f"env: {field} has the parts {list(trees.named_leaves(found))}, but should have "
             f"{list(trees.named_leaves(wanted))} {why}".rstrip()

@@ -64,7 +64,7 @@ class Ring(eqx.Module):
         )
 
     def random_places(self, count: int, key: Array) -> Array:
-        """Uniform to within size / 2³², at a third of the cost of `randint`."""
+        """Uniform to within size / 2³², from one hash where `randint` takes three."""
         places = jax.random.bits(key, (count,)) % jnp.uint32(jnp.maximum(self.size, 1))
         return trees.settled(jnp.int32(places))
 
