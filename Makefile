@@ -40,7 +40,7 @@ $(VENV)/installed: pyproject.toml requirements.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/installed-dev: pyproject.toml requirements.txt | $(BIN)/python
-	$(INSTALL) -e ".[dev,mp4,tensorboard,wandb]"
+	$(INSTALL) -e ".[dev,mp4,pettingzoo,tensorboard,wandb]"
 	touch $@ $(VENV)/installed
 
 .venv-others/installed: benchmarks/requirements.txt

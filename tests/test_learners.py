@@ -153,7 +153,7 @@ def test_environment_and_agent_axes_line_up_in_the_batch():
     store = learner.new_store(networks, None, role, Layout())
     batch, _ = jax.jit(lambda: learner.assess(networks, store, steps, Layout()))()
     assert sorted(batch.target.ravel().tolist()) == list(range(24))
-    np.testing.assert_array_equal(batch.target, batch.observation[..., 0])
+    np.testing.assert_array_equal(batch.target, batch.inputs[..., 0])
 
 
 @pytest.mark.parametrize(

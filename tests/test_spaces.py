@@ -12,7 +12,7 @@ from hypothesis.extra import numpy as arrays
 from coterie import Box, Composite, Discrete, MultiDiscrete
 from coterie.core.devices import seed_key
 from coterie.core.packing import pack, unpack
-from coterie.core.spaces import space_from_json
+from coterie.runs.policy_files import space_from_json
 
 SPACES = [
     Box(shape=(3,)),

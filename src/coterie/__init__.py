@@ -7,8 +7,19 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from coterie.api import catalogue, check_env, evaluate, load, render, report, resolve, train
-    from coterie.core.env import Env, Role, SingleAgentEnv, Step, View
+    from coterie.api import (
+        catalogue,
+        check_env,
+        evaluate,
+        load,
+        render,
+        report,
+        resolve,
+        to_gymnasium,
+        to_pettingzoo,
+        train,
+    )
+    from coterie.core.env import Env, Role, SingleAgentEnv, Step, Verdict, View
     from coterie.core.errors import UserError
     from coterie.core.spaces import Box, Composite, Discrete, MultiDiscrete
     from coterie.methods.base import Method, Trainer
@@ -27,6 +38,7 @@ __all__ = [
     "Step",
     "Trainer",
     "UserError",
+    "Verdict",
     "View",
     "catalogue",
     "check_env",
@@ -35,6 +47,8 @@ __all__ = [
     "render",
     "report",
     "resolve",
+    "to_gymnasium",
+    "to_pettingzoo",
     "train",
 ]
 

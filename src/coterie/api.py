@@ -1,20 +1,25 @@
 """The public verbs. The command only calls these."""
 
+import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
 
 from coterie.core.devices import find_devices, start_jax
+from coterie.core.env import Env
 from coterie.core.errors import UserError
-from coterie.envs.building import build_env
+from coterie.envs.building import build_env, require_pettingzoo
 from coterie.envs.check import check_shapes, check_values
+from coterie.envs.frozen import AgainstFrozen
+from coterie.methods.contest import bout_lineup, side_of
 from coterie.runs import reference
-from coterie.runs.evaluation import Evaluator, final_results
+from coterie.runs.evaluation import evaluator_for, final_results
 from coterie.runs.files import explained_writes
 from coterie.runs.folder import RunFolder
+from coterie.runs.guests import Guests
 from coterie.runs.loop import Callback, Training
 from coterie.runs.plan import make_plan
 from coterie.runs.progress import ProgressBar
@@ -23,6 +28,9 @@ from coterie.runs.saved import Run
 from coterie.runs.sources import Settings, Source, overlaid, presets, read_overrides, read_source
 
 RunReference = str | Path | Run
+Opponents = RunReference | Sequence[RunReference]
+
+_USUAL_BOUTS = {"episodes": 200, "greedy": False}
 
 
 def train(
@@ -78,18 +86,26 @@ def load(run: RunReference) -> Run:
     return run if isinstance(run, Run) else Run(run)
 
 
-def evaluate(run: RunReference, *overrides: str, **settings: Any) -> dict[str, Any]:
+def evaluate(
+    run: RunReference, *overrides: str, against: Opponents = (), **settings: Any
+) -> dict[str, Any]:
     """Score a run's policies: `{"final": [one result for each seed]}`.
 
-    The settings are `episodes`, `greedy`, `seed`, `device`, and changes to `env`.
+    In a game for two, `against` names opponents: runs, `zero`, `random`, or zoo `.npz` files.
+    The settings are `episodes` or `bouts`, `greedy`, `seed`, `device`, and changes to `env`.
     """
-    run = load(run)
+    run, names = load(run), _names(against)
     with jax.enable_x64(False):
-        env, options = reopened(run, EvalOptions, {**read_overrides(overrides), **settings})
+        changes = {**read_overrides(overrides), **settings}
+        env, options = reopened(run, EvalOptions, changes, _USUAL_BOUTS if names else {})
+        options = options.model_copy(update={"episodes": options.bouts or options.episodes})
         (teams, step), seeds = run.weights, run.config.seed_numbers
         first = seeds[0] if options.seed is None else options.seed
         devices = find_devices(options.device, on_host=env.on_host)
-        evaluator = Evaluator(run.method, env, options, range(first, first + len(seeds)), devices)
+        guests = Guests(env) if names else Guests(env, run.folder, begun=True)
+        opponents = {name: guests.side(name) for name in names or run.method.rivals()}
+        numbers = range(first, first + len(seeds))
+        evaluator = evaluator_for(run.method, env, options, numbers, devices, opponents)
         histories = [[row for row in rows if row["step"] <= step] for rows in run.histories]
         return {"final": final_results(run.method, seeds, evaluator(teams, step), histories)}
 
@@ -107,30 +123,40 @@ def report(*runs: RunReference, out: str | Path | None = None) -> dict[str, Any]
     for run in opened:
         if run.which != "final":
             raise UserError(f"{run.reference}: a report covers a whole run. Drop @{run.which}.")
-    path = Path(out or (opened[0].folder.report if len(runs) == 1 else "report.html")).expanduser()
+    home = opened[0].output_folder if len(runs) == 1 else Path()
+    path = Path(out or RunFolder(home).report).expanduser()
     if path.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"--out {path}: a report's name must end in .html.")
     return write_report(opened, path)
 
 
 def render(
-    run: RunReference, *overrides: str, out: str | Path | None = None, **settings: Any
+    run: RunReference,
+    *overrides: str,
+    against: RunReference | None = None,
+    out: str | Path | None = None,
+    **settings: Any,
 ) -> dict[str, Any]:
     """Write a GIF or MP4 of one episode, by default to `episode.gif` in the run's folder.
 
+    In a game for two, `against` names an opponent, which takes seat 1 if it can.
     The settings are `member`, `seed`, `episode`, `seconds`, `greedy`, and changes to `env`.
     """
     from coterie.reporting.video import check_video_path, write_video
 
     run = load(run)
-    path = Path(out or run.path / "episode.gif").expanduser()
+    path = Path(out or run.output_folder / "episode.gif").expanduser()
     check_video_path(path)
     with jax.enable_x64(False):
-        env, options = reopened(run, RenderOptions, {**read_overrides(overrides), **settings})
+        changes = {**read_overrides(overrides), **settings}
+        env, options = reopened(run, RenderOptions, changes, _USUAL_BOUTS if against else {})
         run.member(options.member, options.seed)
-        lineup = run.method.lineup(
-            env, run.teams_of(options.seed), options.member, greedy=options.greedy
-        )
+        teams, member = run.teams_of(options.seed), options.member
+        if against:
+            theirs, ours = Guests(env).side(os.fspath(against)), run.method.pair(teams, member)
+            lineup = bout_lineup(env, side_of(teams, ours), theirs, greedy=options.greedy)
+        else:
+            lineup = run.method.lineup(env, teams, member, greedy=options.greedy)
         with jax.default_device(find_devices("cpu", on_host=True)[0]):
             return write_video(env, lineup, path, seed=options.episode, seconds=options.seconds)
 
@@ -140,17 +166,68 @@ def check_env(env: Any) -> None:
 
     `env` is anything that `train` takes as one.
     """
-    start_jax()
     with jax.enable_x64(False):
-        built, _ = build_env(env if isinstance(env, Mapping) else {"name": env})
+        built = _checked_env(env, {})
         with jax.default_device(find_devices("auto", on_host=built.on_host)[0]):
-            check_shapes(built)
             check_values(built)
+
+
+def to_gymnasium(
+    env: Any,
+    *,
+    against: RunReference | None = None,
+    seat: int | None = None,
+    render_mode: str | None = None,
+    **options: Any,
+) -> Any:
+    """One of our environments, by name or as `train` takes it, as a `gymnasium.Env`.
+
+    A game for two needs an opponent, `against`. Where the seats are alike, each bout draws one
+    unless `seat` is given; otherwise the agent takes the first that the opponent leaves.
+    """
+    from coterie.envs.to_gymnasium import AsGymnasium
+
+    with jax.enable_x64(False):
+        built = _checked_env(env, options)
+        if against is not None:
+            built = AgainstFrozen.facing(built, Guests(built).side(os.fspath(against)), seat)
+        elif (agents := sum(role.agents for role in built.roles.values())) > 1:
+            raise UserError(
+                f"Gymnasium has one agent, and this environment has {agents}. Use to_pettingzoo, "
+                'or in a game for two name an opponent, such as against="random".'
+            )
+    return AsGymnasium(built, render_mode)
+
+
+def to_pettingzoo(
+    env: Any, *, parallel: bool = True, render_mode: str | None = None, **options: Any
+) -> Any:
+    """One of our environments as a PettingZoo `ParallelEnv`, or else an `AECEnv`."""
+    require_pettingzoo()
+    from pettingzoo.utils import parallel_to_aec
+
+    from coterie.envs.to_pettingzoo import AsPettingZoo
+
+    with jax.enable_x64(False):
+        made = AsPettingZoo(_checked_env(env, options), render_mode)
+    return made if parallel else parallel_to_aec(made)
 
 
 def catalogue(name: str | None = None) -> dict[str, Any]:
     """Presets, environments, learners, methods and pretrained policies; or the options of one."""
     return reference.contents() if name is None else {"options": reference.options_of(name)}
+
+
+def _checked_env(env: Any, options: Settings) -> Env:
+    start_jax()
+    built, _ = build_env({**(env if isinstance(env, Mapping) else {"name": env}), **options})
+    check_shapes(built)
+    return built
+
+
+def _names(opponents: Opponents) -> list[str]:
+    several = [opponents] if isinstance(opponents, RunReference) else opponents
+    return [os.fspath(opponent) for opponent in several]
 
 
 def _settings(source: Source, overrides: tuple[str, ...], settings: Settings) -> Settings:

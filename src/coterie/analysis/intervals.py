@@ -1,7 +1,8 @@
-"""Estimates over seeds, with percentile bootstrap intervals (Agarwal et al., 2021)."""
+"""95% intervals: percentile bootstrap over seeds (Agarwal et al., 2021), Wilson's for shares."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -54,6 +55,16 @@ def mean_curve(curves: np.ndarray) -> Estimate:
         means = (counts @ np.where(known, curves, 0.0)) / (counts @ known)
     draws = np.where(np.isnan(means[1:]), means[0], means[1:])
     return _with_interval(means[0], np.where(known.sum(0) > 1, draws, np.nan))
+
+
+def wilson(count: int, total: int) -> tuple[float, float]:
+    """The interval of a share, from `count` of `total` independent trials."""
+    if not total:
+        return 0.0, 1.0
+    z = NormalDist().inv_cdf(0.5 + _CONFIDENCE / 200)
+    reach = z * (count * (total - count) / total + z**2 / 4) ** 0.5
+    low, high = ((count + z**2 / 2 + sign * reach) / (total + z**2) for sign in (-1, 1))
+    return low if count else 0.0, high if count < total else 1.0
 
 
 def _resample(

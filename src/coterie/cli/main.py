@@ -68,14 +68,28 @@ def train(
 
 
 @app.command(name="eval", sort_key=2)
-def evaluate(run: str, /, *overrides: str, as_json: Json = False) -> None:
-    """Score a run's policies.
+def evaluate(
+    run: str,
+    /,
+    *overrides: str,
+    against: Annotated[tuple[str, ...], Parameter(consume_multiple=True)] = (),
+    as_json: Json = False,
+) -> None:
+    """Score a run's policies, or play them against opponents from both seats.
 
     Args:
         run: A run folder, optionally with @best, @final or @STEP.
-        overrides: episodes=N, greedy=false, seed=N, or changes such as env.size=21.
+        overrides: episodes=N, bouts=N, greedy=false, seed=N, or changes such as env.size=21.
+        against: Runs, pretrained:NAME, zero, random, or zoo .npz files.
     """
-    _answer(lambda: coterie.evaluate(run, *overrides), words.results, as_json)
+    # Settings may follow the opponents, and a folder's name may hold an equals sign.
+    later = [word for word in against if "=" in word and not Path(word.split("@")[0]).exists()]
+    opponents = [word for word in against if word not in later]
+    if later and not opponents:
+        raise UserError("--against needs an opponent: a run, zero, random, or a zoo .npz file.")
+    _answer(
+        lambda: coterie.evaluate(run, *overrides, *later, against=opponents), words.results, as_json
+    )
 
 
 @app.command(sort_key=3)
@@ -90,15 +104,23 @@ def report(*runs: str, out: Path | None = None, as_json: Json = False) -> None:
 
 
 @app.command(sort_key=4)
-def render(run: str, /, *overrides: str, out: Path | None = None, as_json: Json = False) -> None:
+def render(
+    run: str,
+    /,
+    *overrides: str,
+    against: str | None = None,
+    out: Path | None = None,
+    as_json: Json = False,
+) -> None:
     """Write a video of one episode.
 
     Args:
         run: A run folder, optionally with @best, @final or @STEP.
         overrides: member=N, seed=N, episode=N, seconds=S, greedy=false, or changes to env.
+        against: In a game for two, the opponent. By default the run plays itself.
         out: A .gif or .mp4 file. By default, episode.gif in the run's folder.
     """
-    _answer(lambda: coterie.render(run, *overrides, out=out), words.video, as_json)
+    _answer(lambda: coterie.render(run, *overrides, against=against, out=out), words.video, as_json)
 
 
 def _answer(verb: Callable[[], Any], in_words: Callable[[Any], str], as_json: bool) -> None:

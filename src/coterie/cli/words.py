@@ -32,15 +32,14 @@ def config(result: Result) -> str:
 
 def results(result: Result) -> str:
     final = result["final"]
-    dull = (
-        {"lengths", "failed_episodes"}
-        if not any(r.get("failed_episodes") for r in final)
-        else {"lengths"}
-    )
+    dull = {"lengths", "against", "tournament"}
+    if not any(row.get("failed_episodes") for row in final):
+        dull.add("failed_episodes")
     keys = [
         key for key in final[0] if key not in dull and (key != "returns" or len(final[0][key]) > 1)
     ]
-    return _table([keys, *([_cell(row[key]) for key in keys] for row in final)])
+    table = _table([keys, *([_cell(row[key]) for key in keys] for row in final)])
+    return f"{table}\n\n{_bouts(final)}" if "against" in final[0] else table
 
 
 def summary(result: Result, folder: Path) -> str:
@@ -66,6 +65,25 @@ def comparison(result: Result) -> str:
 
 def video(result: Result) -> str:
     return f"Wrote {result['video']}: {result['steps']} steps, return {result['return']:,.2f}."
+
+
+def _bouts(final: Sequence[Result]) -> str:
+    def share(count: int, total: int, interval: Sequence[float]) -> str:
+        return f"{count / total:.0%} ({interval[0]:.0%} to {interval[1]:.0%})" if total else "-"
+
+    rows = [["seed", "opponent", "wins", "losses", "draws", "won (95% interval)", "of decided"]]
+    for result in final:
+        for each in result["against"]:
+            lineage = f" (lineage {each['lineage']})" if "lineage" in each else ""
+            counts, intervals = [each[key] for key in rows[0][2:5]], each["intervals"]
+            rows.append(
+                [
+                    *map(str, [result["seed"], each["opponent"] + lineage, *counts]),
+                    share(counts[0], sum(counts), intervals["wins"]),
+                    share(counts[0], sum(counts[:2]), intervals["decided"]),
+                ]
+            )
+    return _table(rows)
 
 
 def _cell(value: Any) -> str:

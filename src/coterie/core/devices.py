@@ -15,7 +15,6 @@ from jax import Array
 
 from coterie.core.errors import UserError
 
-_WIDE_LAYER = 192
 _CGROUP = Path("/sys/fs/cgroup")
 _COLLECTIVE_TIMEOUTS = ("call_terminate_timeout", "call_warn_stuck_timeout", "timeout")
 
@@ -53,13 +52,13 @@ def find_devices(kind: str, *, on_host: bool) -> list[Any]:
         ) from None
 
 
-def compile_tuned(program: Any, devices: Sequence[Any], widest_layer: int) -> Any:
+def compile_tuned(program: Any, devices: Sequence[Any], *, large_products: bool) -> Any:
     """Compile a lowered program with the matrix kernels that suit it."""
     options: dict[str, Any] = {}
     if devices[0].platform == "cpu" and len(devices) >= usable_cores():
         options["xla_cpu_multi_thread_eigen"] = False  # every core is busy already
-        if platform.machine() in ("x86_64", "AMD64") and widest_layer >= _WIDE_LAYER:
-            # Eigen's kernels beat XLA's default on wide layers, and lose on narrow ones.
+        if platform.machine() in ("x86_64", "AMD64") and large_products:
+            # Eigen's kernels beat XLA's default on large matrices, and lose on small ones.
             options["xla_cpu_experimental_ynn_fusion_type"] = ""
     try:
         return program.compile(options)

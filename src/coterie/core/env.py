@@ -17,6 +17,7 @@ from coterie.core.options import Count, Options
 from coterie.core.spaces import ActionSpace, Space
 
 AGENT = "agent"  # the only role of a single-agent environment
+NOBODY = -1  # the winner of a drawn bout
 
 Script = Callable[[Any, Array], Array]  # (observation, key) -> action
 
@@ -31,7 +32,7 @@ class Role:
 
     def fits(self, other: "Role") -> bool:
         """Whether a policy for one can play the other. Bounds on observations do not matter."""
-        a, b = self.observation, other.observation
+        a, b = self.observation.plain, other.observation.plain
         return (a.template(), a.width, self.action) == (b.template(), b.width, other.action)
 
 
@@ -52,6 +53,13 @@ class Step(eqx.Module):
     extras: dict[str, Array] = eqx.field(default_factory=dict)  # more reward streams, features
 
 
+class Verdict(eqx.Module):
+    """How a bout between two players ended, by the game's own rules."""
+
+    winner: Array  # a seat, or NOBODY
+    ending: Array | None = None  # an index into `Env.endings`
+
+
 class Env(Options):
     """Pure JAX functions of one world; the engine adds batching, time limits and restarts.
 
@@ -65,6 +73,7 @@ class Env(Options):
     on_host: ClassVar[bool] = False  # steps through a callback, so on a CPU only
     saveable: ClassVar[bool] = True  # False if some state lives outside the arrays
     turn_based: ClassVar[bool] = False  # True if an inactive agent can act again
+    endings: ClassVar[tuple[str, ...]] = ()  # the ways in which `verdict` says a bout can end
 
     @property
     @abstractmethod
@@ -91,6 +100,14 @@ class Env(Options):
     def restart(self, state: Any, ended: Array, key: Array) -> Any:
         """A new episode if `ended`, else `state` unchanged."""
         return trees.select(ended, self.reset(key), state)
+
+    def verdict(self, state: Any) -> Verdict | None:
+        """For two players, of a state that ended a bout. By default the higher return wins."""
+        return None
+
+    def staged(self, state: Any, stage: Array) -> Any:
+        """The same state, from which `restart` draws easy (0) to full-ranged (1) starts."""
+        return state
 
     def scripts(self) -> dict[str, Script]:
         """Hand-written policies that a config can name."""

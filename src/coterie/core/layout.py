@@ -144,6 +144,11 @@ class Work:
     members: int = 1
     member_exchanges: float = 0
     widest_layer: int = 0
+    update_rows: int = 0
+
+    @property
+    def large_products(self) -> bool:
+        return self.widest_layer >= (128 if self.update_rows >= 1024 else 192)
 
     def seconds(self, layout: Layout, seeds: int) -> float:
         stack = layout.split(SEED, seeds).local * layout.split(MEMBER, self.members).local

@@ -11,7 +11,7 @@ from jax import Array, lax
 from jax.custom_batching import custom_vmap
 
 from coterie.core import trees
-from coterie.core.env import Env, View
+from coterie.core.env import Env, Verdict, View
 from coterie.core.layout import per
 from coterie.core.tally import Tally
 
@@ -60,6 +60,7 @@ class Experience(eqx.Module):
 class Ending(eqx.Module):
     length: Array  # 0 unless this step finished an episode
     returns: Array
+    verdict: Verdict | None = None
 
 
 class Transition(eqx.Module):
@@ -68,8 +69,11 @@ class Transition(eqx.Module):
     ending: Ending
 
 
-def begin(env: Env, memory: Any, key: Array) -> Carry:
-    episode = _episode_from(env, env.reset(key), memory)
+def begin(env: Env, memory: Any, key: Array, stage: Array | None = None) -> Carry:
+    state = env.reset(key)
+    if stage is not None:
+        state = env.restart(env.staged(state, stage), jnp.array(True), key)
+    episode = _episode_from(env, state, memory)
     zero = jnp.zeros((), jnp.int32)
     return Carry(episode, Record(Tally.empty(*episode.returns.shape), Tally.empty(), zero, zero))
 
@@ -188,7 +192,7 @@ def _play(
         )
         for name, role in roles.items()
     }
-    ending = Ending(jnp.where(ended & ~failed, length, 0), returns)
+    ending = Ending(jnp.where(ended & ~failed, length, 0), returns, env.verdict(state))
     transition = Transition(experience, outcome.extras, ending)
     return Episode(state, views, memory, length, returns), transition, ended, failed
 

@@ -30,6 +30,19 @@ class Space(ABC):
     @abstractmethod
     def to_json(self) -> dict[str, Any]: ...
 
+    @property
+    def plain(self) -> "Space":
+        """The same values, without any special way of reading them."""
+        return self
+
+    def own_action(self, value: Any, action: Array) -> Array:
+        """An action in the frame that `features` chose for `value`, if it chooses one."""
+        return action
+
+    def world_action(self, value: Any, action: Array) -> Array:
+        """Undo `own_action`."""
+        return action
+
     def zeros(self) -> Any:
         return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), self.template())
 
@@ -42,6 +55,10 @@ class ActionSpace(Space):
     @abstractmethod
     def sample(self, key: Array, mask: Array | None = None) -> Array:
         """A uniformly random allowed action."""
+
+    def first(self, mask: Array | None = None) -> Array:
+        """Zero, or the allowed action nearest to it."""
+        return self.clip(self.zeros())
 
     def clip(self, action: Array) -> Array:
         return action
@@ -147,6 +164,9 @@ class Discrete(ActionSpace):
         draws = jax.random.uniform(key, (self.size,))
         return jnp.argmax(draws if mask is None else jnp.where(allowed(mask), draws, -1.0))
 
+    def first(self, mask: Array | None = None) -> Array:
+        return self.zeros() if mask is None else jnp.argmax(mask)
+
     def contains(self, value: Any) -> Any:
         return (value >= 0) & (value < self.size)
 
@@ -192,6 +212,9 @@ class MultiDiscrete(ActionSpace):
         rows = self.allowed_rows(mask)
         return jnp.argmax(jnp.where(rows, jax.random.uniform(key, rows.shape), -1.0), axis=1)
 
+    def first(self, mask: Array | None = None) -> Array:
+        return jnp.argmax(self.allowed_rows(mask), axis=1)
+
     def to_json(self) -> dict[str, Any]:
         return {"kind": "multi_discrete", "sizes": self.sizes}
 
@@ -234,18 +257,3 @@ class Composite(Space):
 
     def to_json(self) -> dict[str, Any]:
         return {"kind": "composite", "parts": self.join([part.to_json() for part in self.parts])}
-
-
-def space_from_json(data: Mapping[str, Any]) -> Any:
-    match data["kind"]:
-        case "box":
-            low, high = (np.resize(np.float32(data[end]), data["shape"]) for end in ("low", "high"))
-            return Box(low, high, data["shape"], data["dtype"])
-        case "discrete":
-            return Discrete(data["size"])
-        case "multi_discrete":
-            return MultiDiscrete(data["sizes"])
-    parts = data["parts"]
-    if isinstance(parts, Mapping):
-        return Composite({name: space_from_json(part) for name, part in parts.items()})
-    return Composite([space_from_json(part) for part in parts])

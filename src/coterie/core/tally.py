@@ -21,6 +21,9 @@ class Tally(eqx.Module):
     def add(self, value: Array, where: Array | bool = True) -> "Tally":
         return Tally(self.total + jnp.where(where, value, 0.0), self.count + jnp.int32(where))
 
+    def merged(self, total: Array, count: Array) -> "Tally":
+        return Tally(self.total + total, self.count + jnp.int32(count))
+
     def mean(self, axis: Any = ()) -> np.ndarray:
         """On the host, pooled over `axis`. NaN where nothing was added."""
         with np.errstate(invalid="ignore"):

@@ -16,5 +16,13 @@ ENVS: Catalogue[Env] = Catalogue(
         "halfcheetah": "coterie.envs.locomotion:HalfCheetah",
         "ant": "coterie.envs.locomotion:Ant",
         "humanoid": "coterie.envs.locomotion:Humanoid",
+        "sumo-ants": "coterie.envs.arenas.sumo:SumoAnts",
+        "sumo-humans": "coterie.envs.arenas.sumo:SumoHumans",
+        "run-to-goal-ants": "coterie.envs.arenas.races:RunToGoalAnts",
+        "run-to-goal-humans": "coterie.envs.arenas.races:RunToGoalHumans",
+        "you-shall-not-pass": "coterie.envs.arenas.races:YouShallNotPass",
+        "kick-and-defend": "coterie.envs.arenas.kick:KickAndDefend",
+        "rock-paper-scissors": "coterie.envs.tabular:RockPaperScissors",
+        "inspection": "coterie.envs.tabular:Inspection",
     },
 )

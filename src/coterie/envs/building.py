@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import importlib.util
 import inspect
 import sys
 from collections.abc import Mapping
@@ -12,6 +13,8 @@ from coterie.core.env import Env
 from coterie.core.errors import UserError, first_line, suggestion
 from coterie.core.options import described, parse
 from coterie.envs import ENVS
+
+_ADAPTER_OPTIONS = ("time_limit", "winner_info")
 
 
 def build_env(
@@ -35,6 +38,11 @@ def build_env(
     return _from_factory(name, made, options)
 
 
+def require_pettingzoo() -> None:
+    if not importlib.util.find_spec("pettingzoo"):
+        raise UserError("This needs the package pettingzoo. Run: pip install 'pettingzoo[classic]'")
+
+
 def _native(
     kind: type[Env], options: Mapping[str, Any], elsewhere: tuple[str, ...] = ()
 ) -> tuple[Env, dict[str, Any]]:
@@ -52,24 +60,34 @@ def _find(name: str) -> Any:
         import gymnasium
 
         return functools.partial(gymnasium.make, name.removeprefix("gymnasium:"))
+    if name.startswith("pettingzoo:"):
+        require_pettingzoo()
+        from coterie.envs.pettingzoo_env import find_factory
+
+        return find_factory(name.removeprefix("pettingzoo:"))
     if ":" not in name:
         if name not in ENVS.paths and "-v" in name:
             raise UserError(f"Unknown env.name {name!r}. Did you mean gymnasium:{name}?")
         return ENVS.find(name)
     found = imported(name, "env.name")
-    gymnasium_module = sys.modules.get("gymnasium")
-    bases = (Env, gymnasium_module.Env) if gymnasium_module else Env
+    bases = (Env, *_loaded("gymnasium", "Env"), *_loaded("pettingzoo", "AECEnv", "ParallelEnv"))
     if not (isinstance(found, type) and issubclass(found, bases)):
-        raise UserError(f"env.name: {name} is not a subclass of coterie.Env or gymnasium.Env.")
+        raise UserError(
+            f"env.name: {name} is not a subclass of coterie.Env or gymnasium.Env, "
+            "or of PettingZoo's."
+        )
     return found
 
 
-def _from_factory(name: Any, factory: Any, options: dict[str, Any]) -> tuple[Env, dict[str, Any]]:
-    from coterie.envs.gymnasium_env import GymnasiumEnv
+def _loaded(module: str, *classes: str) -> tuple[type, ...]:
+    """Nothing can be a subclass of those of a library that has not been imported."""
+    return tuple(getattr(sys.modules[module], name) for name in classes if module in sys.modules)
 
-    arguments = {key: value for key, value in options.items() if key != "time_limit"}
-    limit = {"time_limit": options["time_limit"]} if "time_limit" in options else {}
-    if limit and str(name).startswith("gymnasium:"):
+
+def _from_factory(name: Any, factory: Any, options: dict[str, Any]) -> tuple[Env, dict[str, Any]]:
+    ours = {key: value for key, value in options.items() if key in _ADAPTER_OPTIONS}
+    arguments = {key: value for key, value in options.items() if key not in ours}
+    if "time_limit" in ours and str(name).startswith("gymnasium:"):
         arguments["max_episode_steps"] = -1  # the registered limit may be the shorter
     make = functools.partial(factory, **arguments)
     try:
@@ -78,17 +96,27 @@ def _from_factory(name: Any, factory: Any, options: dict[str, Any]) -> tuple[Env
         hint = _keyword_hint(factory, arguments) if isinstance(error, TypeError) else ""
         raise UserError(f"env: could not be made: {first_line(error)}{hint}") from error
     if isinstance(made, Env):
-        return _native(type(made), dict(made) | limit)
+        return _native(type(made), dict(made) | ours)
     if not hasattr(made, "observation_space"):
         raise UserError(f"env: the function made a {type(made).__name__}, not an environment.")
     made.close()
+    if isinstance(made, _loaded("pettingzoo", "AECEnv", "ParallelEnv")):
+        from coterie.envs.pettingzoo_env import adapter_for
+
+        env: Env = parse(adapter_for(made), ours | {"make": make}, "env")
+        about = f"{made} {' '.join(env.roles)}"
+    else:
+        from coterie.envs.gymnasium_env import GymnasiumEnv
+
+        own_limit = {"time_limit": made.spec.max_episode_steps if made.spec else None}
+        env = parse(GymnasiumEnv, own_limit | ours | {"make": make}, "env")
+        given = described(made.spec.kwargs) if made.spec else ""
+        about = f"{made} {given} {made.observation_space} {made.action_space}"
     if isinstance(name, type):
         name = import_path(name)
     elif not isinstance(name, str):  # a function's name says little, so record what it made
-        given = described(made.spec.kwargs) if made.spec else ""
-        name = f"{IN_PYTHON}{made} {given} {made.observation_space} {made.action_space}"
-    own_limit = {"time_limit": made.spec.max_episode_steps if made.spec else None}
-    return parse(GymnasiumEnv, own_limit | limit | {"make": make}, "env"), {"name": name, **options}
+        name = IN_PYTHON + about
+    return env, {"name": name, **options}
 
 
 def _keyword_hint(factory: Any, arguments: Mapping[str, Any]) -> str:

@@ -26,9 +26,11 @@ def opengl_backend() -> str:
 
 
 class Camera:
-    """Follows one body."""
+    """Follows one body, or else looks wherever `view.lookat` says."""
 
-    def __init__(self, model: mujoco.MjModel, *, body: int, distance: float) -> None:
+    def __init__(
+        self, model: mujoco.MjModel, *, body: int | None, distance: float, elevation: float = -15.0
+    ) -> None:
         model = _with_endless_floor(model)
         self.model, self.data = model, mujoco.MjData(model)
         try:
@@ -45,16 +47,17 @@ class Camera:
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
         self._scene, self._options = mujoco.MjvScene(model, maxgeom=1000), mujoco.MjvOption()
         self._scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False  # slow without a GPU
-        self._view = mujoco.MjvCamera()
-        self._view.type, self._view.trackbodyid = mujoco.mjtCamera.mjCAMERA_TRACKING, body
-        self._view.distance, self._view.elevation = distance, -15.0
+        self.view = mujoco.MjvCamera()
+        if body is not None:
+            self.view.type, self.view.trackbodyid = mujoco.mjtCamera.mjCAMERA_TRACKING, body
+        self.view.distance, self.view.elevation = distance, elevation
 
     def picture(self) -> np.ndarray:
         """What `data` shows now."""
         everything, frame = mujoco.mjtCatBit.mjCAT_ALL, mujoco.MjrRect(0, 0, _WIDTH, _HEIGHT)
         self._opengl.make_current()
         mujoco.mjv_updateScene(
-            self.model, self.data, self._options, None, self._view, everything, self._scene
+            self.model, self.data, self._options, None, self.view, everything, self._scene
         )
         mujoco.mjr_render(frame, self._scene, self._context)
         pixels = np.empty((_HEIGHT, _WIDTH, 3), np.uint8)

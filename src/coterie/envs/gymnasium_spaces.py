@@ -2,11 +2,12 @@
 
 from typing import Any
 
+import jax
 import numpy as np
 from gymnasium import spaces as gym
 
 from coterie.core.errors import UserError
-from coterie.core.spaces import Box, Composite, Discrete, MultiDiscrete, Space
+from coterie.core.spaces import ActionSpace, Box, Composite, Discrete, MultiDiscrete, Space
 
 
 def our_space(space: gym.Space[Any]) -> Space:
@@ -27,6 +28,50 @@ def our_space(space: gym.Space[Any]) -> Space:
         f"env: {type(space).__name__} spaces are not supported. Use Box, Discrete, "
         "MultiDiscrete, MultiBinary, or a Dict or Tuple of them."
     )
+
+
+def our_action_space(space: gym.Space[Any]) -> ActionSpace:
+    if not isinstance(ours := our_space(space), ActionSpace):
+        raise UserError("env: Dict and Tuple actions are not supported. Flatten them in a wrapper.")
+    return ours
+
+
+def their_space(space: Space) -> gym.Space[Any]:
+    match space:
+        case Box():
+            low, high = (
+                np.clip(x, 0, 255).astype(np.uint8) if space.dtype == "uint8" else x
+                for x in (space.low, space.high)
+            )
+            return gym.Box(low, high, space.shape, np.dtype(space.dtype))
+        case Discrete():
+            return gym.Discrete(space.size)
+        case MultiDiscrete():
+            return gym.MultiDiscrete(space.sizes)
+    assert isinstance(space, Composite)
+    parts = space.join([their_space(part) for part in space.parts])
+    return gym.Dict(parts) if space.names else gym.Tuple(parts)
+
+
+def their_value(space: Space, value: Any) -> Any:
+    if isinstance(space, Composite):
+        return space.join([their_value(*pair) for pair in space.pairs(value)])
+    return value if isinstance(space, Box) else np.int64(value)
+
+
+def check_observation(space: gym.Space[Any], observation: Any) -> None:
+    wanted = [leaf.shape for leaf in jax.tree.leaves(our_space(space).template())]
+    if (found := [np.shape(leaf) for leaf in our_leaves(space, observation)]) != wanted:
+        raise UserError(
+            f"env: reset gave an observation of shape {found}, but observation_space "
+            f"says {wanted}. Make them agree."
+        )
+
+
+def our_mask(holder: Any) -> Any:
+    """The `action_mask` in an info or an observation. For MultiDiscrete it is a tuple of masks."""
+    mask = (holder or {}).get("action_mask", True)
+    return np.hstack(mask) if isinstance(mask, tuple) else mask
 
 
 def our_leaves(space: gym.Space[Any], value: Any) -> list[Any]:

@@ -1,6 +1,5 @@
 """Gymnasium's v5 locomotion tasks: its models, with the rules written in JAX."""
 
-import importlib.resources
 from abc import abstractmethod
 from functools import cached_property
 from typing import Any, ClassVar
@@ -15,7 +14,7 @@ from coterie.core.env import SingleAgentEnv
 from coterie.core.options import Count, NonNegative, Number
 from coterie.core.spaces import Box
 from coterie.envs.camera import Camera
-from coterie.envs.physics import Physics, Simulation, load_model
+from coterie.envs.physics import Physics, Simulation, gymnasium_model
 
 Fields = dict[str, Array]
 
@@ -56,9 +55,8 @@ class Locomotion(SingleAgentEnv):
 
     @cached_property
     def physics(self) -> Physics:
-        path = importlib.resources.files("gymnasium") / "envs/mujoco/assets" / self.model_file
         fields = dict.fromkeys(("qpos", "qvel", self.tracked[0], *self.derived_fields()))
-        model = load_model(str(path))
+        model = mujoco.MjModel.from_xml_path(gymnasium_model(self.model_file))
         self.adjust(model)
         return Physics(model, self.substeps, list(fields), precise=[self.tracked[0]])
 

@@ -4,6 +4,7 @@ A simulation is a row of float64 held as uint32, so JAX stores it exactly and re
 The rules of a task read float32 copies of the fields that it asks for.
 """
 
+import importlib.resources
 import queue
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -27,11 +28,9 @@ _BLOW_UPS = [
 ]
 
 
-def load_model(path: str) -> mujoco.MjModel:
-    if mujoco.get_mju_user_warning() is None:
-        # Blow-ups are counted as failed episodes. MuJoCo would also write a log file here.
-        mujoco.set_mju_user_warning(lambda message: None)
-    return mujoco.MjModel.from_xml_path(path)
+def gymnasium_model(name: str) -> str:
+    """The path of one of Gymnasium's model files."""
+    return str(importlib.resources.files("gymnasium") / "envs/mujoco/assets" / name)
 
 
 class Simulation(eqx.Module):
@@ -47,58 +46,101 @@ class Simulation(eqx.Module):
 
 class Physics:
     def __init__(
-        self, model: mujoco.MjModel, substeps: int, fields: Sequence[str], precise: Sequence[str]
+        self,
+        model: mujoco.MjModel,
+        substeps: int,
+        fields: Sequence[str],
+        precise: Sequence[str],
+        resized: str | None = None,
     ) -> None:
-        """`fields` are those of MjData to read; the `precise` ones are among them."""
+        """`fields` are those of MjData to read; the `precise` ones are among them.
+
+        `resized` names a geom whose first size each call gives, up to the one compiled.
+        """
+        if mujoco.get_mju_user_warning() is None:
+            # Blow-ups are counted as failed episodes. MuJoCo would also write a log file here.
+            mujoco.set_mju_user_warning(lambda message: None)
         self.model, self.substeps = model, substeps
         data = mujoco.MjData(model)
         self._shapes = {name: getattr(data, name).shape for name in fields}
         self._precise = tuple(precise)
         self._fresh_row = np.empty(mujoco.mj_stateSize(model, _STATE))
         mujoco.mj_getState(model, data, self._fresh_row, _STATE)
+        sensed = mujoco.mjtSensor.mjSENS_ACCELEROMETER.value in model.sensor_type
         # One for each device, and made now: making them inside a callback crashes the process.
-        kind = _OneByOne if "cfrc_ext" in fields else _Batched
         self._idle: queue.SimpleQueue[_Batched | _OneByOne] = queue.SimpleQueue()
         for _ in jax.local_devices(backend="cpu"):
-            self._idle.put(kind(model, fields))
+            one_by_one = "cfrc_ext" in fields and not sensed
+            self._idle.put(
+                _OneByOne(model, fields) if one_by_one else _Batched(model, fields, resized)
+            )
 
-    def place(self, qpos: Array, qvel: Array) -> Simulation:
-        def run(engine: Any, qpos: np.ndarray, qvel: np.ndarray) -> None:
+    def place(
+        self, qpos: Array, qvel: Array, *, size: Array | None = None, where: Array | None = None
+    ) -> Simulation:
+        """Where `where` is False, nothing is computed and the result is all zero."""
+
+        def load(engine: Any, qpos: np.ndarray, qvel: np.ndarray) -> None:
             engine.rows[: len(qpos)] = self._fresh_row
             engine.bound["qpos"][: len(qpos)], engine.bound["qvel"][: len(qpos)] = qpos, qvel
-            engine.run(len(qpos), 0)
 
-        return self._call(run, qpos, qvel)
+        return self._call(load, 0, [qpos, qvel], size, where)
 
-    def advance(self, simulation: Simulation, control: Array) -> Simulation:
-        def run(engine: Any, rows: np.ndarray, control: np.ndarray) -> None:
+    def advance(
+        self,
+        simulation: Simulation,
+        control: Array,
+        *,
+        size: Array | None = None,
+        where: Array | None = None,
+    ) -> Simulation:
+        def load(engine: Any, rows: np.ndarray, control: np.ndarray) -> None:
             engine.rows[: len(rows)] = rows.view(np.float64)
             engine.bound["ctrl"][: len(rows)] = control
-            engine.run(len(rows), self.substeps)
 
-        return self._call(run, simulation.row, control)
+        return self._call(load, self.substeps, [simulation.row, control], size, where)
 
     def restore(self, simulation: Simulation, data: mujoco.MjData) -> None:
         """On the host: make `data` show this simulation."""
         mujoco.mj_setState(self.model, data, np.asarray(simulation.row).view(np.float64), _STATE)
         mujoco.mj_forward(self.model, data)
 
-    def _call(self, run: Callable[..., None], *arguments: Array) -> Simulation:
+    def _call(
+        self,
+        load: Callable[..., None],
+        substeps: int,
+        inputs: list[Array],
+        size: Array | None,
+        where: Array | None,
+    ) -> Simulation:
         names = [*self._shapes, *self._precise]
         results = [jax.ShapeDtypeStruct((2 * self._fresh_row.size,), jnp.uint32)]
         results += [jax.ShapeDtypeStruct(self._shapes[name], jnp.float32) for name in names]
 
+        def simulate(engine: Any, outputs: list[np.ndarray], given: list[np.ndarray]) -> None:
+            for start in range(0, len(outputs[0]), _BLOCK):
+                block = [array[start : start + _BLOCK] for array in given]
+                load(engine, *block[:2])
+                if size is not None:
+                    engine.sizes[: len(block[0])] = block[2]
+                engine.run(len(block[0]), substeps)
+                self._read(engine, *(array[start : start + _BLOCK] for array in outputs))
+
         def on_host(*arrays: np.ndarray) -> None:
+            outputs, given = list(arrays[: len(results)]), list(arrays[len(results) :])
             engine = self._idle.get()
             try:
-                for start in range(0, len(arrays[0]), _BLOCK):
-                    block = [array[start : start + _BLOCK] for array in arrays]
-                    run(engine, *block[len(results) :])
-                    self._read(engine, *block[: len(results)])
+                if where is None or (wanted := given.pop()).all():
+                    return simulate(engine, outputs, given)
+                few = [output[wanted] for output in outputs]
+                simulate(engine, few, [array[wanted] for array in given])
+                for output, values in zip(outputs, few, strict=True):
+                    output[:], output[wanted] = 0, values
             finally:
                 self._idle.put(engine)
 
-        row, *values = call_host(on_host, results, *arguments)
+        optional = [array for array in (size, where) if array is not None]
+        row, *values = call_host(on_host, results, *inputs, *optional)
         residues = values[len(self._shapes) :]
         fields = dict(zip(self._shapes, values, strict=False))
         return Simulation(row, fields, dict(zip(self._precise, residues, strict=True)))
@@ -117,8 +159,12 @@ class Physics:
 
 
 class _Batched:
-    def __init__(self, model: mujoco.MjModel, fields: Sequence[str]) -> None:
+    def __init__(
+        self, model: mujoco.MjModel, fields: Sequence[str], resized: str | None = None
+    ) -> None:
         self._batch = Batch(model, _BLOCK, nthread=1)
+        if resized:
+            self.sizes = self._batch.expand("geom_size")[:, model.geom(resized).id, 0]
         self._ids = np.arange(_BLOCK, dtype=np.int32)
         self.rows = self._batch.state
         self.bound = {name: self._batch.bind(name) for name in (*fields, "qpos", "qvel", "ctrl")}

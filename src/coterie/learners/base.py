@@ -11,12 +11,16 @@ from jax import Array
 from coterie.core import trees
 from coterie.core.clock import Clock
 from coterie.core.env import Env, Role, View
+from coterie.core.errors import UserError
 from coterie.core.layout import Layout, Work
-from coterie.core.options import Count, Fraction, Options, Positive, Widths
+from coterie.core.options import Count, Fraction, NonNegative, Options, Positive, Widths
 from coterie.core.rollout import Experience
 from coterie.core.tally import Tally
 from coterie.learners.descent import Moments, zero_moments
-from coterie.nets.policy import NetworkPolicy
+from coterie.nets.convolution import images_in
+from coterie.nets.layers import Network, multiplications
+from coterie.nets.normaliser import Normaliser
+from coterie.nets.policy import Encoder, NetworkPolicy
 
 SECONDS_PER_MULTIPLICATION = 4e-11  # a core at 50 GFLOP/s
 
@@ -54,6 +58,12 @@ class Learner(Options):
     """Environments stepped side by side."""
     normalise_observations: bool = False
     """Standardise observations by running statistics, which are part of the policy."""
+    observation_clip: Positive = 10.0
+    """Standardised observations are clipped this far from 0."""
+    least_observation_std: NonNegative = 0.0
+    """Observations are divided by at least this, so that a nearly constant one stays small."""
+    conv: Widths = ()
+    """Channels of the convolutions that read images. Where there is an image, by default 16, 32."""
 
     terms: ClassVar[tuple[str, ...]]  # the logged loss terms
     round_options: ClassVar[tuple[str, ...]]  # those that learners stepping together must share
@@ -63,9 +73,10 @@ class Learner(Options):
     def round_length(self) -> int:
         """Steps of each environment between two calls of `learn`."""
 
-    @abstractmethod
     def check(self, env: Env, role: Role) -> None:
         """Raise a UserError if this learner cannot play the role."""
+        if self.conv and not any(images_in(each.observation) for each in env.roles.values()):
+            raise UserError("learner.conv does nothing, since no observation is an image. Drop it.")
 
     @abstractmethod
     def networks(self, role: Role, key: Array) -> Networks: ...
@@ -106,6 +117,21 @@ class Learner(Options):
         layout: Layout,
     ) -> tuple[LearnerState, Any]:
         """Improve on one round, given as this device's `[envs, time, agents]`."""
+
+    def encoder(self, role: Role) -> Encoder:
+        space = role.observation
+        normaliser = Normaliser.identity(space.width) if self.normalise_observations else None
+        return Encoder(normaliser, space, self.observation_clip, self.least_observation_std)
+
+    def network(self, role: Role, outputs: int, *, more_inputs: int = 0, **rest: Any) -> Network:
+        """One that reads the role's encoded observation, followed by `more_inputs`."""
+        inputs, images = role.observation.width + more_inputs, images_in(role.observation)
+        return Network.create(inputs, self.hidden, outputs, images=images, conv=self.conv, **rest)
+
+    def forward_cost(self, role: Role, outputs: int, more_inputs: int = 0) -> int:
+        """The multiplications of such a network."""
+        inputs, images = role.observation.width + more_inputs, images_in(role.observation)
+        return multiplications(inputs, self.hidden, outputs, images, self.conv)
 
     def init(self, role: Role, key: Array) -> LearnerState:
         return self.start(self.networks(role, key))

@@ -22,8 +22,8 @@ from coterie.learners.off_policy import OffPolicyLearner, UpdateTick
 from coterie.learners.replay import Sample
 from coterie.learners.returns import td_target
 from coterie.nets.heads import GreedyHead, allowed_values
-from coterie.nets.layers import Network, multiplications
-from coterie.nets.policy import ActorNetwork, Encoder, NetworkPolicy
+from coterie.nets.layers import Network
+from coterie.nets.policy import ActorNetwork, NetworkPolicy
 
 
 class DQN(OffPolicyLearner):
@@ -52,9 +52,8 @@ class DQN(OffPolicyLearner):
             )
 
     def networks(self, role: Role, key: Array) -> Networks:
-        inputs, actions = role.observation.width, role.action.width
-        values = Network.create(inputs, self.hidden, actions, key=key, layer_norm=self.layer_norm)
-        encoder = Encoder.create(role.observation, normalise=self.normalise_observations)
+        values = self.network(role, role.action.width, key=key, layer_norm=self.layer_norm)
+        encoder = self.encoder(role)
         return Networks(NetworkPolicy(encoder, ActorNetwork(values, GreedyHead()), role.action))
 
     def trained_parts(self, networks: Networks) -> dict[str, Any]:
@@ -64,7 +63,7 @@ class DQN(OffPolicyLearner):
         return networks.policy.actor.network
 
     def multiplications(self, role: Role) -> float:
-        return 4 * multiplications(role.observation.width, self.hidden, role.action.width)
+        return 4 * self.forward_cost(role, role.action.width)
 
     def epsilon(self, clock: Clock) -> np.ndarray:
         ends = [self.epsilon_start, self.epsilon_end]

@@ -125,6 +125,9 @@ class OffPolicyLearner(Learner):
         return self.train_freq
 
     def check(self, env: Env, role: Role) -> None:
+        super().check(env, role)
+        if role.observation.plain != role.observation:
+            raise UserError("env.frame=own needs learner.name=ppo. Set one or the other.")
         if env.turn_based:
             raise UserError("This environment is turn-based, which needs learner.name=ppo.")
         if self.replay_size < (fresh := self.envs * self.train_freq * role.agents):
@@ -185,7 +188,9 @@ class OffPolicyLearner(Learner):
         fresh = trees.merge_axes(layout.split(BATCH, self.envs).gather(Sample.of(experience)), 3)
         slots, rows = layout.split(BATCH, self.replay_size), layout.split(BATCH, self.batch_size)
         replay = store.ring.added(fresh, fresh.usable, slots)
-        encoder = state.networks.policy.encoder.updated(fresh.observation, fresh.usable * 1.0)
+        encoder = state.networks.policy.encoder
+        features = jax.vmap(encoder.space.features)(fresh.observation)
+        encoder = encoder.updated(features, fresh.usable * 1.0)
         state = eqx.tree_at(lambda s: s.networks.policy.encoder, state, encoder)
 
         keys = jax.random.split(key, (self.gradient_steps, 2))

@@ -21,9 +21,9 @@ from coterie.learners.base import SECONDS_PER_MULTIPLICATION, Learner, LearnerSt
 from coterie.learners.descent import Terms, descend, shares
 from coterie.learners.ppo_batch import Batch, Critic, Memories, assess, shuffled
 from coterie.nets.heads import CategoricalHead, GaussianHead, Head
-from coterie.nets.layers import Activation, Network, multiplications
+from coterie.nets.layers import Activation, Network
 from coterie.nets.normaliser import Normaliser, weighted_moments
-from coterie.nets.policy import ActorNetwork, Encoder, NetworkPolicy
+from coterie.nets.policy import ActorNetwork, NetworkPolicy
 
 LARGEST_ROLLOUT = 2**24
 
@@ -63,6 +63,8 @@ class PPO(Learner):
     """λ of generalised advantage estimation."""
     clip: Positive = 0.2
     """How far the probability ratio may move from 1 and still be rewarded."""
+    schedule_clip: bool = False
+    """Let `clip` fall along with the learning rate."""
     entropy_coeff: NonNegative = 0.0
     """Weight of the entropy bonus."""
     value_coeff: NonNegative = 0.5
@@ -96,6 +98,7 @@ class PPO(Learner):
         return self.rollout_steps
 
     def check(self, env: Env, role: Role) -> None:
+        super().check(env, role)
         continuous = any(isinstance(each.action, Box) for each in env.roles.values())
         if self.initial_log_std and not continuous:
             raise UserError("learner.initial_log_std does nothing with discrete actions. Drop it.")
@@ -114,9 +117,8 @@ class PPO(Learner):
 
     def networks(self, role: Role, key: Array) -> Networks:
         def create(outputs: int, gain: float, key: Array) -> Network:
-            return Network.create(
-                role.observation.width,
-                self.hidden,
+            return self.network(
+                role,
                 outputs,
                 key=key,
                 activation=self.activation,
@@ -132,7 +134,7 @@ class PPO(Learner):
             head = GaussianHead(jnp.zeros(role.action.shape) + self.initial_log_std)
         actor_key, critic_key = jax.random.split(key)
         actor = ActorNetwork(create(role.action.width, 0.01, actor_key), head)
-        encoder = Encoder.create(role.observation, normalise=self.normalise_observations)
+        encoder = self.encoder(role)
         critic = Critic(create(1, 1.0, critic_key), Normaliser.identity())
         return Networks(NetworkPolicy(encoder, actor, role.action), critic)
 
@@ -140,7 +142,7 @@ class PPO(Learner):
         return {"both": _actor_and_critic(networks)}
 
     def work(self, env: Env, role: Role) -> Work:
-        forward = multiplications(role.observation.width, self.hidden, role.action.width)
+        forward = self.forward_cost(role, role.action.width)
         if self.lstm:
             forward += 4 * self.lstm * (self.lstm + (role.observation.width, *self.hidden)[-1])
         passes = self.rollout_steps * self.envs * role.agents * (6 * self.epochs + 4)
@@ -150,12 +152,15 @@ class PPO(Learner):
             learn_seconds=passes * forward * SECONDS_PER_MULTIPLICATION,
             batch_exchanges=1 + self.epochs * self.minibatches,
             widest_layer=max(self.hidden, default=0),
+            update_rows=self.rollout_steps * self.envs * role.agents // self.minibatches,
         )
 
     def timetable(self, clock: Clock) -> tuple[None, Any]:
         return None, self.rate_scale(clock)
 
-    def new_store(self, networks: Networks, view: View, role: Role, layout: Layout) -> Recollection:
+    def new_store(
+        self, networks: Networks, view: View | None, role: Role, layout: Layout
+    ) -> Recollection:
         blank = Memories(networks.policy.blank_memory(), networks.critic.network.blank_memory())
         return Recollection(trees.repeat(blank, layout.split(BATCH, self.envs).local, role.agents))
 
@@ -193,7 +198,7 @@ class PPO(Learner):
     ) -> LearnerState:
         """Several passes over `batch`. The observation statistics move only afterwards."""
         weight, policy, critic = batch.weight.ravel(), state.networks.policy, state.networks.critic
-        observations = trees.merge_axes(batch.observation, 2)
+        features = trees.merge_axes(batch.inputs, 2)
         centre, variance = weighted_moments(batch.advantage.ravel(), weight)
         explained = 1 - variance / (weighted_moments(batch.target.ravel(), weight)[1] + 1e-8)
         if self.normalise_advantages:
@@ -204,7 +209,7 @@ class PPO(Learner):
             critic = Critic(critic.network, critic.scale.updated(batch.target.ravel(), weight))
         batch = trees.replace(
             batch,
-            observation=jax.vmap(jax.vmap(policy.encoder))(batch.observation),
+            inputs=policy.encoder.standardised(batch.inputs),
             target=critic.scale(batch.target),
         )
         rows = layout.split(BATCH, len(batch.weight) // self.minibatches)
@@ -217,7 +222,7 @@ class PPO(Learner):
         orders = shuffled(len(batch.weight), self.epochs, key).reshape(-1, rows.count)
         state = trees.replace(state, networks=Networks(policy, critic))
         state = lax.scan(improve, state, orders)[0].logged({"explained_variance": explained})
-        encoder = policy.encoder.updated(observations, weight)
+        encoder = policy.encoder.updated(features, weight)
         return eqx.tree_at(lambda s: s.networks.policy.encoder, state, encoder)
 
     def _descend(
@@ -225,9 +230,10 @@ class PPO(Learner):
     ) -> LearnerState:
         if not self.lstm:  # one long sequence; an axis of length 1 would cost transposes
             batch = trees.merge_axes(batch, 2)
+        clip = self.clip * rate_scale if self.schedule_clip else self.clip
 
         def loss(weights: tuple[ActorNetwork, Network]) -> tuple[Array, Terms]:
-            terms_of = functools.partial(self._terms, *weights)
+            terms_of = functools.partial(self._terms, *weights, clip)
             each = (jax.vmap(terms_of) if self.lstm else terms_of)(batch)
             means = jnp.stack([value.ravel() for value in each.values()]) @ batch.weight.ravel()
             terms = dict(zip(each, means, strict=True))
@@ -248,16 +254,16 @@ class PPO(Learner):
         networks = eqx.tree_at(_actor_and_critic, state.networks, weights)
         return trees.replace(state, networks=networks, moments={"both": moments}).logged(terms)
 
-    def _terms(self, actor: ActorNetwork, critic: Network, steps: Batch) -> Terms:
-        """For each step of one sequence, whose observations are already encoded."""
-        inputs, memories = steps.observation, steps.memories
+    def _terms(self, actor: ActorNetwork, critic: Network, clip: Any, steps: Batch) -> Terms:
+        """For each step of one sequence, whose inputs are already standardised."""
+        inputs, memories = steps.inputs, steps.memories
         _, features = actor.network.recall_sequence(memories.actor, inputs, steps.ended)
         choices = jax.vmap(actor.decide)(features, steps.mask)
         log_prob = jax.vmap(lambda choice, action: choice.log_prob(action))(choices, steps.action)
         _, features = critic.recall_sequence(memories.critic, inputs, steps.ended)
         log_ratio = jnp.where(steps.weight > 0, log_prob - steps.log_prob, 0.0)
         ratio = jnp.exp(log_ratio)
-        bounded = jnp.clip(ratio, 1 - self.clip, 1 + self.clip)
+        bounded = jnp.clip(ratio, 1 - clip, 1 + clip)
         return {
             "actor": -jnp.minimum(ratio * steps.advantage, bounded * steps.advantage),
             "critic": (jax.vmap(critic.output)(features)[:, 0] - steps.target) ** 2,

@@ -31,9 +31,9 @@ class Memories(eqx.Module):
 class Batch(eqx.Module):
     """`[sequences, span]`. Without an LSTM, a sequence is one step."""
 
-    observation: Any
+    inputs: Array  # the observation's features
     mask: Array | None
-    action: Array
+    action: Array  # in the frame of those features
     ended: Array
     log_prob: Array
     advantage: Array
@@ -57,7 +57,9 @@ def assess(
     policy, critic, ended = networks.policy, networks.critic, steps.ended
     played = (steps.view.observation, steps.action)
     observation, action = trees.select(steps.view.active, played, trees.zeros_like(played))
-    inputs = jax.vmap(policy.encoder)(observation)
+    seen = trees.settled(jax.vmap(policy.encoder.space.features)(observation))
+    action = jax.vmap(policy.encoder.space.own_action)(observation, action)
+    inputs = policy.encoder.standardised(seen)
 
     actor_memory, features = policy.actor.network.recall_sequence(memories.actor, inputs, ended)
     log_prob = jax.vmap(lambda x, mask, action: policy.actor.decide(x, mask).log_prob(action))(
@@ -81,7 +83,7 @@ def assess(
     earlier = trees.concatenate([trees.repeat(memories, 1), later])
     advantage = jnp.where(usable, target - value, 0.0)
     batch = Batch(
-        observation=observation,
+        inputs=seen,
         mask=steps.view.mask,
         action=action,
         ended=ended,

@@ -22,8 +22,7 @@ from coterie.learners.returns import td_target
 from coterie.learners.twin_critics import Critics, TwinCriticLearner
 from coterie.nets.distributions import squash
 from coterie.nets.heads import Head, SquashedHead, StateDependentHead
-from coterie.nets.layers import Network
-from coterie.nets.policy import ActorNetwork, Encoder, NetworkPolicy
+from coterie.nets.policy import ActorNetwork, NetworkPolicy
 
 _INITIAL_GSDE_LOG_STD = -3.0
 
@@ -45,14 +44,14 @@ class SAC(TwinCriticLearner):
     def networks(self, role: Role, key: Array, streams: int = 1) -> Networks:
         assert isinstance(role.action, Box)
         actor_key, critic_key = jax.random.split(key)
-        inputs, actions = role.observation.width, role.action.width
+        actions = role.action.width
         head: Head = SquashedHead(role.action)
+        network = self.network(role, actions if self.gsde else 2 * actions, key=actor_key)
         if self.gsde:
-            shape = ((inputs, *self.hidden)[-1], actions)
+            shape = network.output.weight.shape
             head = StateDependentHead(jnp.zeros(shape) + _INITIAL_GSDE_LOG_STD, role.action)
-        outputs = actions if self.gsde else 2 * actions
-        actor = ActorNetwork(Network.create(inputs, self.hidden, outputs, key=actor_key), head)
-        encoder = Encoder.create(role.observation, normalise=self.normalise_observations)
+        actor = ActorNetwork(network, head)
+        encoder = self.encoder(role)
         return Networks(
             policy=NetworkPolicy(encoder, actor, role.action),
             critic=self.critics(role, critic_key, streams),

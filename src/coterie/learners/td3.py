@@ -21,8 +21,7 @@ from coterie.learners.returns import td_target
 from coterie.learners.twin_critics import Critics, TwinCriticLearner, box
 from coterie.nets.distributions import Jittered
 from coterie.nets.heads import DeterministicHead
-from coterie.nets.layers import Network
-from coterie.nets.policy import ActorNetwork, Encoder, NetworkPolicy
+from coterie.nets.policy import ActorNetwork, NetworkPolicy
 
 
 class TD3(TwinCriticLearner):
@@ -43,11 +42,9 @@ class TD3(TwinCriticLearner):
     def networks(self, role: Role, key: Array) -> Networks:
         assert isinstance(role.action, Box)
         actor_key, critic_key = jax.random.split(key)
-        network = Network.create(
-            role.observation.width, self.hidden, role.action.width, key=actor_key
-        )
+        network = self.network(role, role.action.width, key=actor_key)
         actor = ActorNetwork(network, DeterministicHead(self.exploration_noise, role.action))
-        encoder = Encoder.create(role.observation, normalise=self.normalise_observations)
+        encoder = self.encoder(role)
         return Networks(NetworkPolicy(encoder, actor, role.action), self.critics(role, critic_key))
 
     def trained_parts(self, networks: Networks) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from coterie.core.spaces import Box
 from coterie.learners.base import LearnerState, Networks
 from coterie.learners.descent import Terms, descend
 from coterie.learners.off_policy import OffPolicyLearner, UpdateTick
-from coterie.nets.layers import Network, multiplications
+from coterie.nets.layers import Network
 
 
 class Critics(eqx.Module):
@@ -58,18 +58,17 @@ class TwinCriticLearner(OffPolicyLearner):
             )
 
     def critics(self, role: Role, key: Array, streams: int = 1) -> Critics:
-        inputs = role.observation.width + role.action.width
-
         def create(key: Array) -> Network:
-            return Network.create(inputs, self.hidden, 1, key=key, layer_norm=self.layer_norm)
+            return self.network(
+                role, 1, more_inputs=role.action.width, key=key, layer_norm=self.layer_norm
+            )
 
         stack = jax.vmap(jax.vmap(create))(jax.random.split(key, (streams, 2)))
         twins = ((trees.take(stack, (i, 0)), trees.take(stack, (i, 1))) for i in range(streams))
         return Critics(tuple(twins))
 
     def multiplications(self, role: Role) -> float:
-        inputs = role.observation.width + role.action.width
-        return (9 + 7 / self.policy_delay) * multiplications(inputs, self.hidden, 1)
+        return (9 + 7 / self.policy_delay) * self.forward_cost(role, 1, role.action.width)
 
     def moves_actor(self, clock: Clock) -> np.ndarray:
         before = (clock.rounds - self.learning_starts // clock.round_steps) * self.gradient_steps

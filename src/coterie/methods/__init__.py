@@ -6,5 +6,10 @@ from coterie.methods.base import Method
 METHODS: Catalogue[Method] = Catalogue(
     "method",
     Method,
-    {"solo": "coterie.methods.solo:Solo", "peers": "coterie.methods.peers.method:Peers"},
+    {
+        "solo": "coterie.methods.solo:Solo",
+        "peers": "coterie.methods.peers.method:Peers",
+        "selfplay": "coterie.methods.selfplay.method:SelfPlay",
+        "exploiter": "coterie.methods.exploiter:Exploiter",
+    },
 )

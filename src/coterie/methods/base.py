@@ -4,8 +4,8 @@ A method is written for one seed. The engine adds seeds, devices, logging and re
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from typing import Any, ClassVar, Protocol
 
 import equinox as eqx
 import jax
@@ -14,6 +14,7 @@ from jax import Array
 
 from coterie.analysis.history import Row, known_mean
 from coterie.analysis.pictures import Picture
+from coterie.core.bouts import Side
 from coterie.core.clock import Clock
 from coterie.core.env import Env
 from coterie.core.layout import Layout, Split, Work
@@ -22,8 +23,15 @@ from coterie.core.rollout import Actor, Ending, play_episode
 from coterie.learners.base import Learner
 from coterie.methods.team import Team
 
-# Given a run and a member's number: the team that holds only that member, of the run's first seed
-LoadMember = Callable[[str, int], Team]
+
+class LoadMember(Protocol):
+    """A method's way to policies from outside its run."""
+
+    def __call__(self, run: str, member: int) -> Team:
+        """The team that holds only that member, of the run's first seed."""
+
+    def side(self, name: str) -> Side:
+        """An opponent in a two-player game: `zero`, `random`, a run, or a zoo file."""
 
 
 class Trainer(ABC):
@@ -31,6 +39,7 @@ class Trainer(ABC):
 
     round_steps: int  # environment steps of one learner in one round
     copies: int = 1  # learners that step environments of their own
+    tournament_bouts: int = 1  # between each two `veterans`
 
     @abstractmethod
     def work(self) -> Sequence[Work]: ...
@@ -59,6 +68,10 @@ class Trainer(ABC):
     def metrics(self, state: Any, history: Sequence[Row]) -> Row:
         """The next row of the log, from one seed's state on the host and its earlier rows."""
 
+    def veterans(self, state: Any) -> dict[int, Side]:
+        """Past selves for a closing tournament, by step, from one seed's state on the host."""
+        return {}
+
 
 class Lineup(eqx.Module):
     """An actor that plays every agent of one world."""
@@ -72,6 +85,7 @@ class Method(Options):
 
     key_figure: ClassVar[str] = "eval/return"  # the metric that the progress bar shows
     scores: ClassVar[tuple[str, ...]] = ("return", "average_reward")  # compared between runs
+    usual_evaluation: ClassVar[dict[str, Any]] = {}  # in place of the defaults of `eval`
 
     @abstractmethod
     def trainer(self, env: Env, learner: Learner, load_member: LoadMember) -> Trainer: ...
@@ -89,6 +103,14 @@ class Method(Options):
     def usual_learner(self, env: Env) -> str:
         """The learner to use when the config names none."""
         return "ppo"
+
+    def rivals(self) -> tuple[str, ...]:
+        """Opponents by name. With any, an evaluation is bouts against them and not `evaluate`."""
+        return ()
+
+    def pair(self, teams: Sequence[Team], member: int) -> tuple[int, int]:
+        """In a two-player game: the members in seats 0 and 1 when `member` plays."""
+        return 0, teams[-1].members[-1]
 
     def conclude(self, history: Sequence[Row]) -> Row:
         """What one seed's log adds to its result."""

@@ -1,4 +1,4 @@
-"""Dense layers, MLPs and the LSTM. Each handles one example."""
+"""Dense layers, the convolutional stem, MLPs and the LSTM. Each handles one example."""
 
 import itertools
 import math
@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from coterie.core import trees
+from coterie.nets.convolution import Image, patches
 
 Activation = Literal["relu", "tanh"]
 
@@ -44,14 +45,41 @@ def dense_layers(
     return tuple(layers)
 
 
+class Stem(eqx.Module):
+    """Replaces each image in a flat input by what its convolutions make of it."""
+
+    filters: tuple[tuple[Dense, ...], ...]
+    images: tuple[Image, ...] = eqx.field(static=True)
+
+    @classmethod
+    def create(cls, images: Sequence[Image], channels: Sequence[int], key: Array) -> Self:
+        def filters(image: Image, key: Array) -> tuple[Dense, ...]:
+            sizes = [layer[1:] for layer in image.layers(channels)]
+            # He et al.'s variance, 2 / inputs, whichever side of the matrix is the longer.
+            return dense_layers(sizes, key, [math.sqrt(2 * max(a, b) / a) for a, b in sizes])
+
+        return cls(tuple(map(filters, images, jax.random.split(key, len(images)))), tuple(images))
+
+    def __call__(self, x: Array) -> Array:
+        parts, done = [], 0
+        for image, filters in zip(self.images, self.filters, strict=True):
+            pixels = image.pixels(x)
+            for layer in filters:
+                pixels = jax.nn.relu(layer(patches(pixels)))
+            parts += [x[done : image.start], pixels.ravel()]
+            done = image.stop
+        return jnp.concatenate([*parts, x[done:]])
+
+
 class Network(eqx.Module):
-    """Hidden layers, optionally an LSTM, and a linear output."""
+    """Optionally convolutions, then hidden layers, optionally an LSTM, and a linear output."""
 
     layers: tuple[Dense, ...]
     lstm: Dense | None  # [input, hidden state] -> input, forget, candidate and output gates
     output: Dense
     activation: Activation = eqx.field(static=True)
     layer_norm: bool = eqx.field(static=True)
+    stem: Stem | None = None
 
     @classmethod
     def create(
@@ -65,7 +93,13 @@ class Network(eqx.Module):
         lstm: int | None = None,
         layer_norm: bool = False,
         output_gain: float | None = None,
+        images: Sequence[Image] = (),
+        conv: Sequence[int] = (),
     ) -> Self:
+        stem = None
+        if images and conv:
+            stem = Stem.create(images, conv, jax.random.fold_in(key, 1))
+            inputs = jax.eval_shape(Stem.__call__, stem, jnp.zeros(inputs)).size
         widths = [inputs, *hidden]
         sizes = list(itertools.pairwise(widths))
         gains = [math.sqrt(2)] * len(sizes)
@@ -74,7 +108,7 @@ class Network(eqx.Module):
         sizes.append((lstm or widths[-1], outputs))
         made = dense_layers(sizes, key, None if output_gain is None else [*gains, output_gain])
         cell = made[-2] if lstm else None
-        return cls(made[: len(hidden)], cell, made[-1], activation, layer_norm)
+        return cls(made[: len(hidden)], cell, made[-1], activation, layer_norm, stem)
 
     def blank_memory(self) -> Array | None:
         """The LSTM's hidden and cell states, `[2, width]`."""
@@ -85,6 +119,8 @@ class Network(eqx.Module):
         return self.output(self.embed(x))
 
     def embed(self, x: Array) -> Array:
+        if self.stem is not None:
+            x = self.stem(x)
         for layer in self.layers:
             x = layer(x)
             if self.layer_norm:
@@ -122,6 +158,17 @@ def forget(memory: Any, ended: Array) -> Any:
     return trees.select(ended, trees.zeros_like(memory), memory)
 
 
-def multiplications(inputs: int, hidden: Sequence[int], outputs: int) -> int:
+def multiplications(
+    inputs: int,
+    hidden: Sequence[int],
+    outputs: int,
+    images: Sequence[Image] = (),
+    conv: Sequence[int] = (),
+) -> int:
     """In one forward pass of one example."""
-    return sum(a * b for a, b in itertools.pairwise([inputs, *hidden, outputs]))
+    total = 0
+    for image in images if conv else ():
+        layers = list(image.layers(conv))
+        total += sum(map(math.prod, layers))
+        inputs += layers[-1][0] * conv[-1] - (image.stop - image.start)
+    return total + sum(a * b for a, b in itertools.pairwise([inputs, *hidden, outputs]))

@@ -1,9 +1,8 @@
 """The learned policy: normaliser, network and head, which are saved and loaded as one."""
 
-from typing import Any, Self
+from typing import Any
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -15,30 +14,28 @@ from coterie.nets.heads import Head
 from coterie.nets.layers import Network
 from coterie.nets.normaliser import Normaliser
 
-_LARGEST_INPUT = 10.0  # in standard deviations
-
 
 class Encoder(eqx.Module):
     """Observations as network inputs. Its statistics move only through `updated`."""
 
     normaliser: Normaliser | None
     space: Space = eqx.field(static=True)
-
-    @classmethod
-    def create(cls, space: Space, *, normalise: bool) -> Self:
-        return cls(Normaliser.identity(space.width) if normalise else None, space)
+    clip: float = eqx.field(static=True, default=10.0)  # in standard deviations
+    least_spread: float = eqx.field(static=True, default=0.0)
 
     def __call__(self, observation: Any) -> Array:
-        inputs = self.space.features(observation)
-        if self.normaliser is None:
-            return inputs
-        return jnp.clip(self.normaliser(inputs), -_LARGEST_INPUT, _LARGEST_INPUT)
+        return self.standardised(self.space.features(observation))
 
-    def updated(self, observations: Any, weight: Array) -> "Encoder":
+    def standardised(self, features: Array) -> Array:
+        if self.normaliser is None:
+            return features
+        spread = jnp.maximum(self.normaliser.spread, self.least_spread)
+        return jnp.clip((features - self.normaliser.mean) / spread, -self.clip, self.clip)
+
+    def updated(self, features: Array, weight: Array) -> "Encoder":
         if self.normaliser is None:
             return self
-        inputs = jax.vmap(self.space.features)(observations)
-        return Encoder(self.normaliser.updated(inputs, weight), self.space)
+        return trees.replace(self, normaliser=self.normaliser.updated(features, weight))
 
 
 class ActorNetwork(eqx.Module):
@@ -72,5 +69,7 @@ class NetworkPolicy(Policy):
         memory, features = self.actor.network.recall(memory, self.encoder(observation))
         distribution = self.actor.decide(features, view.mask)
         if isinstance(greedy, bool):
-            return memory, distribution.mode() if greedy else distribution.sample(key)
-        return memory, jnp.where(greedy, distribution.mode(), distribution.sample(key))
+            action = distribution.mode() if greedy else distribution.sample(key)
+        else:
+            action = jnp.where(greedy, distribution.mode(), distribution.sample(key))
+        return memory, self.encoder.space.world_action(observation, action)

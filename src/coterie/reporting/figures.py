@@ -100,7 +100,7 @@ def _shares(figure: Figure, picture: Shares) -> list[Sequence[Any]]:
             axes.text(
                 column + 0.5,
                 row + 0.5,
-                f"{share:.0%}",
+                "" if np.isnan(share) else f"{share:.0%}",
                 ha="center",
                 va="center",
                 color=ink,

@@ -12,6 +12,7 @@ from coterie.analysis.pictures import Picture
 from coterie.core.errors import UserError
 from coterie.reporting.comparison import compare, labelled, member_curves, metric_curves
 from coterie.reporting.figures import as_csv, draw
+from coterie.reporting.tournament import tournament_pictures
 from coterie.runs.files import write_text
 from coterie.runs.saved import Run
 from coterie.runs.yaml_text import dump_yaml
@@ -43,13 +44,15 @@ def write_report(runs: Sequence[Run], path: Path) -> dict[str, Any]:
     page.add(
         "<p>Scores are interquartile means over seeds, and curves are means. Ranges and bands are "
         "95% bootstrap intervals over seeds: one seed gives none, and a few give too narrow a one. "
-        "<i>return</i> is the last evaluation; <i>average_reward</i> is the mean of them all.</p>"
+        "<i>return</i> and <i>win_percent</i> are from the last evaluation; "
+        "<i>average_reward</i> is the mean return of them all.</p>"
     )
     page.table("Scores", comparison["scores"])
     page.table("Differences", comparison["differences"])
     page.figures("Learning", metric_curves(named, ["eval/return", "train/return", "train/length"]))
     for label, run in named.items() if len(named) <= _MOST_RUNS_IN_DETAIL else ():
-        page.figures(f"Inside {label}", [*run.method.pictures(run.histories), *member_curves(run)])
+        own = run.method.pictures(run.histories)
+        page.figures(f"Inside {label}", [*tournament_pictures(run), *own, *member_curves(run)])
     losses = {
         key: None for run in named.values() for key in run.metrics[-1] if key.startswith("loss/")
     }

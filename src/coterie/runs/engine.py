@@ -39,7 +39,7 @@ class Engine:
         self.trainer, self.keep_endings, work = trainer, keep_endings, trainer.work()
         self.layout = layout or plan_layout(work, len(seeds), len(devices))
         self.mesh, self.devices = self.layout.mesh(devices), list(devices[: self.layout.devices])
-        self._widest_layer = max(stack.widest_layer for stack in work)
+        self._large = any(stack.large_products for stack in work)
         self.round_seconds = sum(stack.seconds(self.layout, len(seeds)) for stack in work)
         by_size = _MOST_CHUNK_STEPS * work[0].envs // trainer.round_steps
         self.most_rounds = max(1, min(int(_LONGEST_CHUNK_SECONDS / self.round_seconds), by_size))
@@ -81,7 +81,7 @@ class Engine:
         )
         order = self._order(Clock(np.arange(1), self.trainer.round_steps, np.zeros(1)), clear=False)
         program = jax.jit(chunk, donate_argnums=0).lower(self.padded_shapes, self._seeds, order)
-        advance = submit(compile_tuned, program, self.devices, self._widest_layer)
+        advance = submit(compile_tuned, program, self.devices, large_products=self._large)
         init = jax.jit(
             self._spread(self._init_for(self.layout), (by_seed, everywhere), self._specs)
         )

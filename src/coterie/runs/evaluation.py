@@ -1,6 +1,6 @@
 """Scoring policies in environments of their own, with keys of their own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -10,6 +10,7 @@ from jax.sharding import PartitionSpec
 
 from coterie.analysis.history import Row, plain
 from coterie.core import trees
+from coterie.core.bouts import Side
 from coterie.core.env import Env
 from coterie.core.host import finish
 from coterie.core.layout import BATCH, SEED, Layout
@@ -17,6 +18,7 @@ from coterie.methods.base import Method
 from coterie.methods.team import Team
 from coterie.runs.config import Scoring
 from coterie.runs.keys import Purpose, as_words, key_for, padded_seeds
+from coterie.runs.referee import Challenger
 
 
 class Evaluator:
@@ -63,6 +65,19 @@ class Evaluator:
         results = jax.device_get(finish(self._evaluate(padded, self._seeds, as_words(step))))
         self._env.release()
         return [plain(trees.take(results, seed)) for seed in range(self._count)]
+
+
+def evaluator_for(
+    method: Method,
+    env: Env,
+    options: Scoring,
+    seeds: range,
+    devices: Sequence[Any],
+    opponents: Mapping[str, Side],
+) -> Evaluator | Challenger:
+    if opponents:
+        return Challenger(method, env, options, seeds, devices, opponents)
+    return Evaluator(method, env, options, seeds, devices)
 
 
 def final_results(

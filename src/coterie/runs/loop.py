@@ -76,8 +76,7 @@ class Training:
         self.folder.checkpoints.mkdir(exist_ok=True)
         self.folder.summary.unlink(missing_ok=True)
         write_text(self.folder.config, dump_yaml(self.config.as_dict()))
-        for path, guest in self._guests.items():
-            save_teams(path, trees.take((guest,), None), self.step)
+        self._guests.save(self.step)
         self.recorder.logs.rewind()
         first_new_step = self.step + (self.position.recorded_rounds == self.position.rounds)
         with (

@@ -1,19 +1,18 @@
 """Everything that is decided and checked before a run writes anything."""
 
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from coterie.core import trees
+from coterie.core.bouts import Side
 from coterie.core.devices import find_devices, start_jax
 from coterie.core.errors import UserError
 from coterie.methods.team import Team
 from coterie.runs.checkpoints import Checkpoint
 from coterie.runs.engine import Engine
 from coterie.runs.folder import RunFolder
-from coterie.runs.policy_files import load_teams
-from coterie.runs.saved import Run
+from coterie.runs.guests import Guests
 from coterie.runs.setup import Setup, build_setup, first_difference, with_cadence
 from coterie.runs.sources import Settings
 from coterie.runs.trackers import check_installed
@@ -29,37 +28,28 @@ class Plan:
     devices: list[Any]
     checkpoint: Checkpoint | None
     borrowed: dict[int, Team]  # by `start_from`, for a run that has yet to begin
-    guests: dict[Path, Team]  # members of other runs, copied so that resuming needs only this one
+    guests: Guests
+    rivals: dict[str, Side]  # whom evaluations play
 
 
 def make_plan(settings: Settings, folder: RunFolder | None) -> Plan:
     """For the run that `folder` holds, or will hold. Without one, for a new run."""
     start_jax()
-    setup = build_setup(settings)
+    checkpoint = _checkpoint_in(folder) if folder else None
+    stored = checkpoint.config if checkpoint else None
+    setup = build_setup(settings, stored)
     config, env = setup.config, setup.env
     check_installed(config)
     devices = find_devices(config.device, on_host=env.on_host)[: config.devices]
-    checkpoint = _checkpoint_in(folder) if folder else None
-    guests: dict[Path, Team] = {}
-
-    def load_member(run: str, member: int) -> Team:
-        if folder is None:
-            return Run(run).member(member)
-        copy = (
-            folder.checkpoints / f"guest-{zlib.crc32(f'{run}#{member}'.encode()):08x}.safetensors"
-        )
-        if checkpoint and copy.exists():
-            return trees.take(load_teams(copy, Run(folder.path).refuse_own_code)[0][0], 0)
-        return guests.setdefault(copy, Run(run).member(member))
-
-    trainer = setup.method.trainer(env, setup.learner, load_member)
+    guests = Guests(env, folder, begun=checkpoint is not None)
+    trainer = setup.method.trainer(env, setup.learner, guests)
+    rivals = {name: guests.side(name) for name in setup.method.rivals()}
     engine = Engine(trainer, config.seed_numbers, devices, keep_endings=config.log.episodes)
     steps_per_unit = {
         "steps": 1.0,
         "episodes": env.time_limit or _USUAL_EPISODE_STEPS,
         "minutes": 60 * trainer.round_steps / engine.round_seconds,
     }
-    stored = checkpoint.config if checkpoint else None
     config = with_cadence(config, stored, steps_per_unit[config.unit], trainer.round_steps)
     setup = trees.replace(setup, config=config)
     if folder and checkpoint:
@@ -67,7 +57,7 @@ def make_plan(settings: Settings, folder: RunFolder | None) -> Plan:
     engine.check_memory()
     start_from = None if checkpoint else config.start_from
     borrowed = borrowed_weights(start_from or {}, trainer.teams(engine.shapes))
-    return Plan(setup, engine, devices, checkpoint, borrowed, guests)
+    return Plan(setup, engine, devices, checkpoint, borrowed, guests, rivals)
 
 
 def _checkpoint_in(folder: RunFolder) -> Checkpoint | None:

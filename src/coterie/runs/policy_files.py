@@ -2,7 +2,7 @@
 
 import functools
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,8 @@ from coterie.core import trees
 from coterie.core.devices import seed_key
 from coterie.core.env import Role
 from coterie.core.options import described, parse
-from coterie.core.spaces import space_from_json
+from coterie.core.spaces import Box, Composite, Discrete, MultiDiscrete
+from coterie.envs.arenas.ant_frame import AntFrame
 from coterie.learners import LEARNERS
 from coterie.methods.team import Team
 from coterie.runs.files import ArrayFile, atomically, write_arrays
@@ -49,6 +50,23 @@ def weights_sha256(teams: Sequence[Team]) -> str:
     for leaf in jax.tree.leaves(teams):
         digest.update(np.asarray(leaf).tobytes())
     return digest.hexdigest()
+
+
+def space_from_json(data: Mapping[str, Any]) -> Any:
+    match data["kind"]:
+        case "box":
+            low, high = (np.resize(np.float32(data[end]), data["shape"]) for end in ("low", "high"))
+            return Box(low, high, data["shape"], data["dtype"])
+        case "discrete":
+            return Discrete(data["size"])
+        case "multi_discrete":
+            return MultiDiscrete(data["sizes"])
+        case "ant_frame":
+            return AntFrame(data["observed"], data["goal"])
+    parts = data["parts"]
+    if isinstance(parts, Mapping):
+        return Composite({name: space_from_json(part) for name, part in parts.items()})
+    return Composite([space_from_json(part) for part in parts])
 
 
 def _describe(team: Team) -> dict[str, Any]:

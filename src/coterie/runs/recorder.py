@@ -9,11 +9,12 @@ from coterie.analysis.history import Row, known_mean, plain
 from coterie.core import trees
 from coterie.core.errors import UserError
 from coterie.runs.best import Best
-from coterie.runs.evaluation import Evaluator, final_results
+from coterie.runs.evaluation import evaluator_for, final_results
 from coterie.runs.folder import RunFolder
 from coterie.runs.logs import Logs
 from coterie.runs.plan import Plan
 from coterie.runs.policy_files import save_teams
+from coterie.runs.referee import Referee, judge_of
 
 _FAILURE = "a non-finite observation or reward"
 
@@ -26,11 +27,11 @@ class Recorder:
     def __init__(self, plan: Plan, folder: RunFolder, note: Callable[[str], None]) -> None:
         config, self._method = plan.setup.config, plan.setup.method
         self._folder, self._trainer, self._note = folder, plan.engine.trainer, note
-        self._seeds = config.seed_numbers
+        self._seeds, self._env, self._devices = config.seed_numbers, plan.setup.env, plan.devices
         sizes = plan.checkpoint.position.log_sizes if plan.checkpoint else {}
         self.logs = Logs(folder, self._seeds, sizes, episodes=config.log.episodes)
-        self.evaluator = Evaluator(
-            self._method, plan.setup.env, config.eval, self._seeds, plan.devices
+        self.evaluator = evaluator_for(
+            self._method, plan.setup.env, config.eval, self._seeds, plan.devices, plan.rivals
         )
         self._evaluated: tuple[int, list[Row]] = (-1, [])
 
@@ -66,7 +67,14 @@ class Recorder:
 
     def final(self, view: Any, step: int) -> list[Row]:
         results = self.evaluate(view, step)
-        return final_results(self._method, self._seeds, results, self.logs.histories)
+        finals = final_results(self._method, self._seeds, results, self.logs.histories)
+        fields = [self._trainer.veterans(trees.take(view, i)) for i in range(len(finals))]
+        if fields[0]:
+            bouts = self._trainer.tournament_bouts
+            referee = Referee(judge_of(self._method), self._env, bouts, self._devices)
+            for final, sides in zip(finals, fields, strict=True):
+                final["tournament"] = referee.tournament(sides, final["seed"], step)
+        return finals
 
     def key_figure(self) -> str:
         for key in (self._method.key_figure, "train/return"):

@@ -33,9 +33,10 @@ def contents() -> dict[str, dict[str, str]]:
     }
     listed["environments"] |= {
         "gymnasium:ID": "Any registered Gymnasium environment.",
-        "MODULE:CLASS": "Your own subclass of coterie.Env or gymnasium.Env.",
+        "pettingzoo:MODULE": "Any PettingZoo environment, by its id or its module.",
+        "MODULE:CLASS": "Your own subclass of coterie.Env, or of Gymnasium's or PettingZoo's.",
     }
-    return {"presets": presets(), **listed, "pretrained": dict.fromkeys(pretrained(), "")}
+    return {"presets": presets(), **listed, "pretrained": pretrained()}
 
 
 def options_of(name: str) -> list[dict[str, Any]]:

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from coterie.core.env import Env
 from coterie.core.errors import UserError
-from coterie.core.options import Options, Positive, SomeOptions, Whole, parse
+from coterie.core.options import Count, Options, Positive, SomeOptions, Whole, parse
 from coterie.envs.building import build_env
 from coterie.envs.check import check_shapes
 from coterie.runs.config import Scoring, Seed
@@ -20,6 +20,8 @@ class EvalOptions(Scoring):
     """Play other episodes than the run's own last evaluation did."""
     device: Literal["auto", "cpu", "gpu"] = "auto"
     """Where to evaluate."""
+    bouts: Annotated[Count, Field(le=100_000)] | None = None
+    """Another name for `episodes`: how many to play against each opponent."""
 
 
 class RenderOptions(Options):
@@ -36,13 +38,17 @@ class RenderOptions(Options):
 
 
 def reopened(
-    run: Run, kind: type[SomeOptions], changes: Mapping[str, Any]
+    run: Run, kind: type[SomeOptions], changes: Mapping[str, Any], usual: Mapping[str, Any]
 ) -> tuple[Env, SomeOptions]:
-    """The run's environment with any `env` changes, and the other changes as options."""
+    """The run's environment with any `env` changes, and the other changes as options.
+
+    Options that are not given come from `usual`, or else from the run's `eval` section.
+    """
     teams, _ = run.weights
     settings = overlaid({"env": dict(run.config.env)}, changes)
     section, nested = settings.pop("env"), settings.pop("eval", {})
-    inherited = {key: value for key, value in run.config.eval if key in kind.model_fields}
+    defaults = {**dict(run.config.eval), **usual}
+    inherited = {key: value for key, value in defaults.items() if key in kind.model_fields}
     options = parse(
         kind, {**inherited, **(nested if isinstance(nested, Mapping) else {}), **settings}
     )

@@ -20,12 +20,15 @@ from coterie.runs.folder import RunFolder
 from coterie.runs.player import Player
 from coterie.runs.policy_files import load_teams
 from coterie.runs.setup import build_part
+from coterie.runs.yaml_text import first_comment
 
 _PRETRAINED = Path(__file__).parents[1] / "pretrained"
 
 
-def pretrained() -> list[str]:
-    return sorted(f"pretrained:{path.parent.name}" for path in _PRETRAINED.glob("*/config.yaml"))
+def pretrained() -> dict[str, str]:
+    """Each one's name, and the comment on the first line of its config."""
+    paths = sorted(_PRETRAINED.glob("*/config.yaml"))
+    return {f"pretrained:{path.parent.name}": first_comment(path) for path in paths}
 
 
 class Run:
@@ -43,6 +46,7 @@ class Run:
             place = str(_PRETRAINED / place.removeprefix("pretrained:"))
         self.path = Path(place).expanduser()
         self.folder = RunFolder(self.path)
+        self.output_folder = Path() if self.path.parent == _PRETRAINED else self.path
         self.config = self.folder.stored_config()
 
     def __repr__(self) -> str:
@@ -102,7 +106,8 @@ class Run:
     def refuse_own_code(self, settings: Any) -> None:
         """An import path in a run may name installed code, never a file of the run itself."""
         for name in jax.tree.leaves(described(settings)):
-            module, colon, _ = str(name).removeprefix("gymnasium:").partition(":")
+            path = re.sub(r"^pettingzoo:(.*)", r"\1:env", str(name).removeprefix("gymnasium:"))
+            module, colon, _ = path.partition(":")
             if not (colon and re.fullmatch(r"[\w.-]+", module)):
                 continue
             source = Path(*module.split(".")).resolve()

@@ -9,12 +9,14 @@ from coterie.core.catalogue import Catalogue
 from coterie.core.env import Env
 from coterie.core.errors import UserError
 from coterie.core.options import Options, described, parse
+from coterie.core.spaces import Box
 from coterie.envs.building import build_env
 from coterie.envs.check import check_shapes
 from coterie.learners import LEARNERS
 from coterie.learners.base import Learner
 from coterie.methods import METHODS
 from coterie.methods.base import Method
+from coterie.nets.convolution import images_in
 from coterie.runs.config import BUDGETS, SECTIONS, Config
 from coterie.runs.sources import Settings
 
@@ -41,7 +43,8 @@ class Setup:
     method: Method
 
 
-def build_setup(settings: Settings) -> Setup:
+def build_setup(settings: Settings, stored: Config | None = None) -> Setup:
+    """`stored` is the config of the run that this will continue."""
     given = {section: dict(settings.get(section, {})) for section in SECTIONS}
     given["method"].setdefault("name", "solo")
     kinds: dict[str, type[Options]] = {
@@ -55,10 +58,14 @@ def build_setup(settings: Settings) -> Setup:
     method, method_section = build_part(METHODS, config.method, keys)
     env, env_section = build_env(config.env, keys)
     check_shapes(env)
-    usual = {"name": method.usual_learner(env)}
+    usual = {"name": method.usual_learner(env), **_for_images(env, stored)}
     learner, learner_section = build_part(LEARNERS, usual | given["learner"], keys)
     full = {"env": env_section, "learner": learner_section, "method": method_section}
-    return Setup(config.model_copy(update=described(full)), env, learner, method)
+    unset = {
+        k: v for k, v in method.usual_evaluation.items() if k not in config.eval.model_fields_set
+    }
+    full = described(full) | {"eval": config.eval.model_copy(update=unset)}
+    return Setup(config.model_copy(update=full), env, learner, method)
 
 
 def build_part(
@@ -110,6 +117,16 @@ def first_difference(setup: Setup, stored: Config) -> str | None:
         if not key.startswith(_FREE_TO_CHANGE) and old.get(key) != new.get(key):
             return f"it has {key}={old.get(key)}, not {new.get(key)}"
     return None
+
+
+def _for_images(env: Env, stored: Config | None) -> dict[str, Any]:
+    """The learner's defaults where observations hold images. A run without `conv` stays so."""
+    spaces = [role.observation for role in env.roles.values()]
+    if not any(map(images_in, spaces)) or (stored and not stored.learner.get("conv")):
+        return {}
+    # Statistics for each pixel would make one shape look different in each place.
+    scaled = all(isinstance(s, Box) and (s.dtype == "uint8" or s.high.max() <= 1) for s in spaces)
+    return {"conv": (16, 32), **({"normalise_observations": False} if scaled else {})}
 
 
 def _kind(catalogue: Catalogue[Part], name: Any) -> type[Part]:

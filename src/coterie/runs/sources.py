@@ -8,7 +8,7 @@ from coterie.core.errors import UserError, suggestion
 from coterie.learners import LEARNERS
 from coterie.methods import METHODS
 from coterie.runs.config import BUDGETS, SECTIONS
-from coterie.runs.yaml_text import DEEPEST, parse_yaml, read_yaml
+from coterie.runs.yaml_text import DEEPEST, first_comment, parse_yaml, read_yaml
 
 _PRESETS = Path(__file__).parent / "presets"
 
@@ -19,7 +19,7 @@ Source = str | Path | Mapping[str, Any] | None
 def presets() -> dict[str, str]:
     """Each preset's name, and the comment on its first line."""
     paths = sorted(_PRESETS.glob("*.yaml"), key=lambda path: path.stem)
-    return {path.stem: path.read_text("utf-8").partition("\n")[0].lstrip("# ") for path in paths}
+    return {path.stem: first_comment(path) for path in paths}
 
 
 def read_source(source: Source) -> Settings:

@@ -47,7 +47,7 @@ def tracking(config: Config, folder: Path, step: int) -> Iterator[Callable[[Sequ
 def scalars(rows: Sequence[Row]) -> dict[str, float]:
     """Means over seeds. A list also gives a curve for each entry, such as `trust/0/2`."""
     flat = {}
-    for key in rows[0].keys() - {"step", "seed"}:
+    for key in rows[0].keys() - {"step", "seed", "eval/against"}:
         values = np.asarray(known_mean([row[key] for row in rows], 0))
         flat[key] = float(known_mean(values))
         if 1 < values.size <= _MOST_CURVES_PER_METRIC:

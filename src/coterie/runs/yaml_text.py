@@ -118,6 +118,11 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return data
 
 
+def first_comment(path: Path) -> str:
+    """The line with which one of our own files describes itself."""
+    return path.read_text("utf-8").partition("\n")[0].lstrip("# ")
+
+
 def dump_yaml(data: Mapping[str, Any]) -> str:
     return yaml.dump(dict(data), Dumper=_Dumper, sort_keys=False, allow_unicode=True)
 

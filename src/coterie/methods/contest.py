@@ -1,0 +1,109 @@
+"""What the methods for two-player games share: sides, yardsticks, and how they are shown."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar
+
+import jax.numpy as jnp
+from jax import Array
+
+from coterie.analysis.history import Row, series
+from coterie.analysis.pictures import Curve, Curves, Picture
+from coterie.core import bouts, trees
+from coterie.core.bouts import Judge, Side
+from coterie.core.env import Env
+from coterie.core.layout import Split
+from coterie.core.options import Listed
+from coterie.methods.base import Lineup, Method, score
+from coterie.methods.team import Team, find_member
+
+
+class Contest(Judge, Method):
+    share: bool = True
+    """Where both seats have one role, let one policy play both. Otherwise each has its own."""
+    yardsticks: Annotated[tuple[str, ...], Listed] = ("random",)
+    """Whom evaluations play: `random`, `zero`, runs or `.npz` files. Never trained against."""
+
+    key_figure: ClassVar[str] = "eval/win_percent"
+    scores: ClassVar[tuple[str, ...]] = ("win_percent", "return")
+    usual_evaluation: ClassVar[dict[str, Any]] = {"episodes": 32, "greedy": False}
+
+    def rivals(self) -> tuple[str, ...]:
+        return self.yardsticks
+
+    def sides(self, env: Env) -> list[tuple[int, ...]]:
+        """The seats of each policy in a lineage."""
+        return [(0, 1)] if self.share and len(env.roles) == 1 else [(0,), (1,)]
+
+    def lineup(self, env: Env, teams: Sequence[Team], member: int, *, greedy: bool) -> Lineup:
+        """The member's lineage plays itself."""
+        side = side_of(teams, self.pair(teams, member))
+        actor = bouts.either_side(env, [side], (False, False), [greedy])
+        return Lineup(actor, bouts.blank_memories([side]))
+
+    def evaluate(
+        self, env: Env, teams: Sequence[Team], episodes: Split, key: Array, *, greedy: bool
+    ) -> dict[str, Array]:
+        """Only for a run without yardsticks."""
+        lineups = [self.lineup(env, teams, pair[0], greedy=greedy) for pair in pairs(self, teams)]
+        results = [score(env, lineup, episodes, key) for lineup in lineups]
+        returns, lengths = (
+            jnp.concatenate([each[name].reshape(len(teams), -1).mean(1) for each in results])
+            for name in ("returns", "lengths")
+        )
+        failed = jnp.stack([each["failed_episodes"] for each in results]).sum()
+        return {
+            "return": returns.mean(),
+            "returns": returns,
+            "lengths": lengths,
+            "failed_episodes": failed,
+        }
+
+    def pictures(self, histories: Sequence[Sequence[Row]]) -> list[Picture]:
+        evaluated = [
+            [_win_shares(row) for row in rows if "eval/against" in row] for rows in histories
+        ]
+        names = {key: key.partition("/")[2] for row in evaluated[0] for key in row if key != "step"}
+        return [*curves("Bouts won in evaluation", "share of bouts", evaluated, names)]
+
+    def pair(self, teams: Sequence[Team], member: int) -> tuple[int, int]:
+        first = member - member % len(teams)
+        return first, first + len(teams) - 1
+
+
+def pairs(method: Method, teams: Sequence[Team]) -> list[tuple[int, int]]:
+    """For each lineage, the members that play seats 0 and 1."""
+    return sorted({method.pair(teams, member) for team in teams for member in team.members})
+
+
+def side_of(teams: Sequence[Team], pair: tuple[int, int]) -> Side:
+    first, second = (trees.take(find_member(teams, member).networks.policy, 0) for member in pair)
+    return first, second
+
+
+def bout_lineup(env: Env, ours: Side, theirs: Side, *, greedy: bool) -> Lineup:
+    """Our side takes the first seat that it can."""
+    ours, theirs, (seat, *_) = bouts.facing(ours, theirs)
+    actor = bouts.either_side(env, (ours, theirs), (seat != 0, seat != 1), (greedy, False))
+    return Lineup(actor, bouts.blank_memories((ours, theirs)))
+
+
+def _win_shares(row: Row) -> Row:
+    shares: Row = {}
+    for result in row["eval/against"]:
+        key = f"won/against {result['opponent']}"
+        shares.setdefault(key, []).append(result["wins"] / result["bouts"])
+    return {"step": row["step"], **shares}
+
+
+def curves(
+    title: str, unit: str, histories: Sequence[Sequence[Row]], labels: dict[str, Any]
+) -> list[Curves]:
+    """One picture of the keys that were logged. A list of labels gives a curve for each entry."""
+    found = []
+    for key, label in labels.items():
+        steps, values = series(histories, key)
+        if steps.size and isinstance(label, str):
+            found.append(Curve(label, steps, values.reshape(*values.shape[:2], -1).mean(2)))
+        elif steps.size:
+            found += [Curve(name, steps, values[..., i]) for i, name in enumerate(label)]
+    return [Curves(title, unit, found)] if found else []

@@ -1,0 +1,59 @@
+"""The paper's two schedules: from dense reward to sparse, and from easy starts to varied ones."""
+
+from typing import Any, Self
+
+import equinox as eqx
+import jax
+import numpy as np
+from jax import Array
+
+from coterie.analysis.history import Row
+from coterie.core import trees
+from coterie.core.devices import seed_key
+from coterie.core.env import Env
+from coterie.core.errors import UserError
+from coterie.methods.selfplay.options import LeagueOptions
+
+
+class Curriculum(eqx.Module):
+    """None for a schedule that is off."""
+
+    alpha: Any
+    stage: Any
+
+    @classmethod
+    def at(cls, progress: np.ndarray, options: LeagueOptions) -> Self:
+        def ramp(share: float) -> np.ndarray:
+            return np.minimum(progress / share, 1.0) if share else np.ones_like(progress)
+
+        return cls(
+            None if options.anneal is None else 1 - ramp(options.anneal),
+            None if options.widen is None else ramp(options.widen),
+        )
+
+    def reward(self, extras: dict[str, Array]) -> Array:
+        """αD + (1 - α)S."""
+        return self.alpha * extras["dense"] + (1 - self.alpha) * extras["sparse"]
+
+    def row(self) -> Row:
+        return {f"curriculum/{name}": value for name, value in trees.named_leaves(self).items()}
+
+
+def has_reward_parts(env: Env) -> bool:
+    def extras() -> dict[str, Array]:
+        key, roles = seed_key(0), env.roles.items()
+        actions = {name: trees.repeat(role.action.zeros(), role.agents) for name, role in roles}
+        return env.step(env.reset(key), actions, key=key)[1].extras
+
+    found = jax.eval_shape(extras)
+    return all(name in found and found[name].shape == (2,) for name in ("dense", "sparse"))
+
+
+def check_curriculum(options: LeagueOptions, env: Env, *, split_rewards: bool) -> None:
+    if options.anneal is not None and not split_rewards:
+        raise UserError(
+            "method.anneal needs a game whose steps give `dense` and `sparse` rewards for both "
+            "seats in their extras. Set it to null."
+        )
+    if options.widen is not None and type(env).staged is Env.staged:
+        raise UserError("method.widen needs a game whose starts can widen. Set it to null.")

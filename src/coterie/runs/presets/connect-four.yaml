@@ -1,0 +1,17 @@
+# PettingZoo's Connect Four, with a convolutional network. Needs the pettingzoo extra.
+env: {name: "pettingzoo:connect_four_v3"}
+learner:
+  name: ppo
+  conv: [32]
+  hidden: [64]
+  activation: relu
+  envs: 64
+  rollout_steps: 32
+  epochs: 2
+  minibatches: 4
+  learning_rate: 1e-3
+  schedule: linear
+  entropy_coeff: 0.01
+method: {name: selfplay}
+eval: {episodes: 200}
+minutes: 10
