@@ -7,12 +7,14 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import pytest
 
 import coterie
 from coterie.core import rollout, trees
 from coterie.core.clock import Clock
 from coterie.core.devices import seed_key
 from coterie.runs.engine import Engine
+from coterie.runs.guests import Guests
 from coterie.runs.setup import build_setup
 from coterie.runs.sources import overlaid, read_overrides, read_source
 
@@ -27,6 +29,14 @@ TINY_ROOM = [
     "eval.episodes=4",
     "log.report=false",
 ]
+REFERENCE = Path(os.environ.get("COTERIE_REFERENCE_DATA", TESTS.parents[1] / "shared/data"))
+
+
+def reference_files(pattern):
+    """Parameters for a `reference` test: the files that match, or one that skips."""
+    found = [pytest.param(path, id=path.name) for path in sorted(REFERENCE.resolve().glob(pattern))]
+    absent = pytest.mark.skip(reason=f"$COTERIE_REFERENCE_DATA holds no {pattern}")
+    return found or [pytest.param(None, id="absent", marks=absent)]
 
 
 def train(*arguments, out="run", **settings):
@@ -41,9 +51,8 @@ class Bench:
             overlaid(read_source(source), read_overrides(overrides)), {"steps": 1, **settings}
         )
         self.setup = build_setup(merged)
-        self.trainer = self.setup.method.trainer(
-            self.setup.env, self.setup.learner, lambda run, member: coterie.load(run).member(member)
-        )
+        env = self.setup.env
+        self.trainer = self.setup.method.trainer(env, self.setup.learner, Guests(env))
         self.engine = Engine(
             self.trainer,
             self.setup.config.seed_numbers,

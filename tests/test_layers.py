@@ -10,6 +10,7 @@ import coterie
 LAYERS = [
     "cli",
     "api",
+    "solving",
     "reporting",
     "runs",
     "methods",
@@ -17,6 +18,7 @@ LAYERS = [
     "learners",
     "envs",
     "nets",
+    "scheduling",
     "core",
 ]
 SOURCE = Path(coterie.__file__).parent

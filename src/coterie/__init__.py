@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from coterie.core.spaces import Box, Composite, Discrete, MultiDiscrete
     from coterie.methods.base import Method, Trainer
     from coterie.runs.saved import Run
+    from coterie.solving import solve
 
 __all__ = [
     "Box",
@@ -47,6 +48,7 @@ __all__ = [
     "render",
     "report",
     "resolve",
+    "solve",
     "to_gymnasium",
     "to_pettingzoo",
     "train",
@@ -56,7 +58,8 @@ _HOMES = ("core.errors", "core.spaces", "core.env", "methods.base", "api")
 
 
 def __getattr__(name: str) -> Any:
-    for home in _HOMES if name in __all__ else ():
+    homes = ("solving",) if name == "solve" else _HOMES  # which leaves JAX out
+    for home in homes if name in __all__ else ():
         if hasattr(module := importlib.import_module(f"coterie.{home}"), name):
             return getattr(module, name)
     raise AttributeError(f"module 'coterie' has no attribute {name!r}")

@@ -11,6 +11,7 @@ import jax
 from coterie.core.devices import find_devices, start_jax
 from coterie.core.env import Env
 from coterie.core.errors import UserError
+from coterie.core.options import parse
 from coterie.envs.building import build_env, require_pettingzoo
 from coterie.envs.check import check_shapes, check_values
 from coterie.envs.frozen import AgainstFrozen
@@ -23,9 +24,11 @@ from coterie.runs.guests import Guests
 from coterie.runs.loop import Callback, Training
 from coterie.runs.plan import make_plan
 from coterie.runs.progress import ProgressBar
-from coterie.runs.reuse import EvalOptions, RenderOptions, reopened
+from coterie.runs.reuse import EvalOptions, Film, RenderOptions, reopened
 from coterie.runs.saved import Run
 from coterie.runs.sources import Settings, Source, overlaid, presets, read_overrides, read_source
+from coterie.scheduling.drawing import check_drawable
+from coterie.solving import Document, File, SolveOptions, find_schedule, open_instance
 
 RunReference = str | Path | Run
 Opponents = RunReference | Sequence[RunReference]
@@ -131,9 +134,12 @@ def report(*runs: RunReference, out: str | Path | None = None) -> dict[str, Any]
 
 
 def render(
-    run: RunReference,
+    run: RunReference | Mapping[str, Any],
     *overrides: str,
     against: RunReference | None = None,
+    schedule: Document | None = None,
+    robots: File | None = None,
+    distances: File | None = None,
     out: str | Path | None = None,
     **settings: Any,
 ) -> dict[str, Any]:
@@ -141,9 +147,20 @@ def render(
 
     In a game for two, `against` names an opponent, which takes seat 1 if it can.
     The settings are `member`, `seed`, `episode`, `seconds`, `greedy`, and changes to `env`.
-    """
-    from coterie.reporting.video import check_video_path, write_video
 
+    Given an allocation instance in place of a run, as `solve` takes one, it animates `schedule`,
+    or else the one that `solve` finds, in `seconds` of video.
+    """
+    from coterie.reporting.video import check_video_path, write_schedule_video, write_video
+
+    if isinstance(run, Mapping) or schedule or robots or Path(run).expanduser().is_file():
+        path = Path(out or "schedule.gif").expanduser()
+        check_video_path(path)
+        length = parse(Film, {**read_overrides(overrides), **settings}).seconds
+        instance = open_instance(run, robots, distances)
+        check_drawable(instance)
+        found, _ = find_schedule(instance, SolveOptions(), schedule)
+        return write_schedule_video(found, path, length)
     run = load(run)
     path = Path(out or run.output_folder / "episode.gif").expanduser()
     check_video_path(path)

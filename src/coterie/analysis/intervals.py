@@ -67,6 +67,18 @@ def wilson(count: int, total: int) -> tuple[float, float]:
     return low if count else 0.0, high if count < total else 1.0
 
 
+def paired_p_value(differences: np.ndarray) -> float:
+    """Of a two-sided paired t-test. 1 where it is undefined, as for two identical policies."""
+    from scipy.special import stdtr  # slow to import
+
+    count = len(differences)
+    if count < 2 or not differences.any():
+        return 1.0
+    with np.errstate(divide="ignore"):
+        t = np.abs(differences.mean()) / differences.std(ddof=1) * count**0.5
+    return float(2 * stdtr(count - 1, -t))
+
+
 def _resample(
     scores: ArrayLike, statistic: Statistic, generator: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+
+from coterie.analysis.history import Row, series
 
 
 @dataclass(frozen=True)
@@ -36,3 +39,17 @@ class Shares:
 
 
 Picture = Curves | Shares
+
+
+def curves(
+    title: str, unit: str, histories: Sequence[Sequence[Row]], labels: dict[str, Any]
+) -> list[Curves]:
+    """One picture of the keys that were logged. A list of labels gives a curve for each entry."""
+    found = []
+    for key, label in labels.items():
+        steps, values = series(histories, key)
+        if steps.size and isinstance(label, str):
+            found.append(Curve(label, steps, values.reshape(*values.shape[:2], -1).mean(2)))
+        elif steps.size:
+            found += [Curve(name, steps, values[..., i]) for i, name in enumerate(label)]
+    return [Curves(title, unit, found)] if found else []

@@ -6,7 +6,7 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -109,18 +109,67 @@ def render(
     /,
     *overrides: str,
     against: str | None = None,
+    schedule: Path | None = None,
+    robots: Path | None = None,
+    distances: Path | None = None,
     out: Path | None = None,
     as_json: Json = False,
 ) -> None:
-    """Write a video of one episode.
+    """Write a video of one episode, or of an allocation instance's schedule.
 
     Args:
-        run: A run folder, optionally with @best, @final or @STEP.
+        run: A run folder, optionally with @best, @final or @STEP; or an instance file.
         overrides: member=N, seed=N, episode=N, seconds=S, greedy=false, or changes to env.
         against: In a game for two, the opponent. By default the run plays itself.
-        out: A .gif or .mp4 file. By default, episode.gif in the run's folder.
+        schedule: For an instance, the schedule to show. By default, one is found.
+        robots: As for solve.
+        distances: As for solve.
+        out: A .gif or .mp4 file. By default, episode.gif in the run's folder, or schedule.gif.
     """
-    _answer(lambda: coterie.render(run, *overrides, against=against, out=out), words.video, as_json)
+    files: Any = {"schedule": schedule, "robots": robots, "distances": distances, "out": out}
+    _answer(lambda: coterie.render(run, *overrides, against=against, **files), words.video, as_json)
+
+
+@app.command(sort_key=5)
+def solve(
+    instance: Path,
+    /,
+    *,
+    robots: Path | None = None,
+    distances: Path | None = None,
+    method: Literal["auto", "policy", "search"] = "auto",
+    seconds: float | None = None,
+    iterations: float | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    samples: int | None = None,
+    policy: str | None = None,
+    check: Path | None = None,
+    out: Path | None = None,
+    csv: Path | None = None,
+    plot: Path | None = None,
+    as_json: Json = False,
+) -> None:
+    """Share out tasks among robots, so that all are home early. Ctrl-C gives the best so far.
+
+    Args:
+        instance: A JSON file, or with --robots a CSV file of tasks.
+        robots: A CSV file of species.
+        distances: A CSV table of distances, in place of straight lines.
+        method: auto is the search, unless --samples or --policy is given.
+        seconds: The budget. By default 1 s for each 25 tasks, up to a minute.
+        iterations: A budget that, with the seed, gives the same schedule every time.
+        seed: For the random choices.
+        workers: Searches run side by side. By default one for each core, or 2 with --iterations.
+        samples: Take the best of this many schedules sampled from the policy, not its greedy one.
+        policy: A run of allocate. By default, pretrained:allocate.
+        check: Only check and score this schedule file.
+        out: Write the schedule, as .json or .csv.
+        csv: Write it as CSV as well.
+        plot: Draw a Gantt chart and a route map, as .png, .svg or .pdf.
+    """
+    given = {name: value for name, value in locals().items() if name != "as_json"}
+    _answer(lambda: coterie.solve(**given), words.schedule, as_json)
 
 
 def _answer(verb: Callable[[], Any], in_words: Callable[[Any], str], as_json: bool) -> None:

@@ -1,13 +1,14 @@
 """The verbs' results, as text for a person."""
 
 import json
+import math
 import shutil
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-_MOST_LIST_ITEMS = 8
+_MOST_LIST_ITEMS, _MOST_TASK_ROWS = 8, 200
 
 Result = dict[str, Any]
 
@@ -64,7 +65,33 @@ def comparison(result: Result) -> str:
 
 
 def video(result: Result) -> str:
+    if "makespan" in result:
+        return f"Wrote {result['video']}: makespan {result['makespan']:.6g}."
     return f"Wrote {result['video']}: {result['steps']} steps, return {result['return']:,.2f}."
+
+
+def schedule(result: Result) -> str:
+    tasks = sorted(result["tasks"].items(), key=lambda item: item[1]["start"])
+    rows = [
+        [name, f"{task['start']:.6g}", f"{task['end']:.6g}", ", ".join(task["coalition"])]
+        for name, task in tasks[:_MOST_TASK_ROWS]
+    ]
+    lines = [_table([["task", "start", "end", "robots"], *rows])]
+    if len(tasks) > _MOST_TASK_ROWS:
+        lines.append(f"... and {len(tasks) - _MOST_TASK_ROWS:,} more. --out writes them all.")
+    makespan, claimed = result["makespan"], result.get("claimed", result["makespan"])
+    gap = "" if result["gap"] is None else f" {result['gap']:.1%}"
+    lines.append(
+        f"\nMakespan {makespan:.6g},{gap} above the lower bound of {result['lower_bound']:.6g}."
+    )
+    if result["method"] != "check":
+        stopped = ", stopped early" * result.get("interrupted", False)
+        lines.append(f"Found by the {result['method']} in {result['seconds']:.1f} s{stopped}.")
+    elif math.isclose(claimed, makespan, rel_tol=1e-6):
+        lines.append("The schedule is valid.")
+    else:
+        lines.append(f"The routes are valid, but the file claims a makespan of {claimed:.6g}.")
+    return "\n".join(lines)
 
 
 def _bouts(final: Sequence[Result]) -> str:
@@ -95,6 +122,7 @@ def _cell(value: Any) -> str:
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
+    rows = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 

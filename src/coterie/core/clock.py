@@ -17,3 +17,7 @@ class Clock:
     def steps(self) -> np.ndarray:
         """Environment steps taken before each round."""
         return self.rounds * self.round_steps
+
+    def ramp(self, share: float) -> np.ndarray:
+        """From 0 to 1 over this share of the horizon."""
+        return np.minimum(self.progress / share, 1.0) if share else np.ones_like(self.progress)

@@ -1,11 +1,9 @@
 """Starting JAX with one device per core and a compilation cache."""
 
 import contextlib
-import math
 import os
 import platform
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -13,9 +11,9 @@ import platformdirs
 import psutil
 from jax import Array
 
+from coterie.core.cores import CGROUP, usable_cores
 from coterie.core.errors import UserError
 
-_CGROUP = Path("/sys/fs/cgroup")
 _COLLECTIVE_TIMEOUTS = ("call_terminate_timeout", "call_warn_stuck_timeout", "timeout")
 
 
@@ -72,19 +70,11 @@ def seed_key(seed: Any) -> Array:
     return jax.random.key(seed, impl="philox4x32" if philox else "threefry2x32")
 
 
-def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with contextlib.suppress(OSError, ValueError):  # no container, or no quota
-        quota, period = (_CGROUP / "cpu.max").read_text().split()
-        return min(cores or 1, math.ceil(int(quota) / int(period)))
-    return cores or 1
-
-
 def usable_memory(devices: list[Any]) -> int:
     """Bytes that arrays on these devices can take."""
     if devices[0].platform != "cpu":
         return sum(device.memory_stats()["bytes_limit"] for device in devices)
     free = psutil.virtual_memory().available
     with contextlib.suppress(OSError, ValueError):
-        return min(free, int((_CGROUP / "memory.max").read_text()))
+        return min(free, int((CGROUP / "memory.max").read_text()))
     return free

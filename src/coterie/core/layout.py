@@ -7,12 +7,13 @@ global indices, so the layout changes results only by rounding.
 
 import dataclasses
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from coterie.core import trees
@@ -76,6 +77,7 @@ class Split:
     count: int
     devices: int = 1
     axis: str = BATCH
+    on_gpu: bool = False
 
     @property
     def local(self) -> int:
@@ -108,6 +110,18 @@ class Split:
         rows = lax.all_gather(jax.vmap(pack)(block), self.axis, tiled=True)[: self.count]
         return jax.vmap(lambda row: unpack(row, trees.take(block, 0)))(rows)
 
+    def map(self, function: Callable[[Array], Any], keys: Array, *, on_a_cpu: int) -> Any:
+        """`vmap`, for work of uneven length. A CPU takes a few at a time, so that each few stop
+        when they are done."""
+        if self.on_gpu:
+            return jax.vmap(function)(keys)
+        if on_a_cpu == 1:
+            return lax.map(function, keys)
+        few = min(on_a_cpu, len(keys))  # the last few are filled up, so that one size compiles
+        index = np.minimum(np.arange(-(-len(keys) // few) * few), len(keys) - 1).reshape(-1, few)
+        results = trees.merge_axes(lax.map(jax.vmap(function), keys[index]), 2)
+        return trees.take(results, slice(len(keys)))
+
     def sum(self, part: Array) -> Array:
         return lax.psum(part, self.axis) if self.devices > 1 else part
 
@@ -119,17 +133,25 @@ class Layout:
     seed: int = 1
     member: int = 1
     batch: int = 1
+    on_gpu: bool = False
+
+    @property
+    def shape(self) -> dict[str, int]:
+        return {axis: getattr(self, axis) for axis in AXES}
+
+    def on(self, devices: Sequence[Any]) -> "Layout":
+        return dataclasses.replace(self, on_gpu=devices[0].platform != "cpu")
 
     @property
     def devices(self) -> int:
         return self.seed * self.member * self.batch
 
     def split(self, axis: str, count: int) -> Split:
-        return Split(count, getattr(self, axis), axis)
+        return Split(count, getattr(self, axis), axis, self.on_gpu)
 
     def mesh(self, devices: Sequence[Any]) -> jax.sharding.Mesh:
         automatic = (jax.sharding.AxisType.Auto,) * len(AXES)
-        shape = dataclasses.astuple(self)
+        shape = tuple(self.shape.values())
         return jax.make_mesh(shape, AXES, automatic, devices=devices[: self.devices])
 
 

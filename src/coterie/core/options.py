@@ -3,7 +3,7 @@
 import difflib
 import os
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
@@ -53,6 +53,10 @@ class Options(BaseModel):
         defer_build=True,
         ser_json_inf_nan="constants",
     )
+
+    def __iter__(self) -> Generator[tuple[str, Any], None, None]:
+        """Pydantic's own would also give the values of cached properties."""
+        yield from ((name, getattr(self, name)) for name in type(self).model_fields)
 
     @model_validator(mode="before")
     @classmethod

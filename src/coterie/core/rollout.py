@@ -140,6 +140,42 @@ def play_episode(env: Env, actor: Actor, memory: Any, key: Array) -> Playthrough
     )
 
 
+def record_episodes(
+    env: Env, actor: Actor, state: Any, keys: Array, most_steps: int
+) -> tuple[Playthrough, Any]:
+    """A whole episode from one `state` for each key, and a log of `[most_steps, episodes]` notes.
+
+    This actor has no memory: it is given the state, and gives a note on the step in its place.
+    The log is zero after the longest episode, and after a shorter one its last note repeats.
+    """
+
+    def step_all(plays: Playthrough, index: Array) -> tuple[Playthrough, Any]:
+        def one(play: Playthrough, key: Array) -> tuple[Playthrough, Any]:
+            shown = trees.replace(play.episode, memory=play.episode.state)
+            episode, _, ended, failed = _play(
+                env, actor, shown, *jax.random.split(jax.random.fold_in(key, index))
+            )
+            after = Playthrough(trees.replace(episode, memory=None), ended, failed)
+            return trees.select(play.ended, play, after), episode.memory
+
+        return jax.vmap(one)(plays, keys)
+
+    def advance(carry: tuple[Array, Playthrough, Any]) -> tuple[Array, Playthrough, Any]:
+        index, plays, log = carry
+        plays, notes = step_all(plays, index)
+        write = functools.partial(lax.dynamic_update_index_in_dim, index=index, axis=0)
+        return index + 1, plays, jax.tree.map(write, log, notes)
+
+    first = Playthrough(_episode_from(env, state, None), jnp.array(False), jnp.array(False))
+    plays, index = trees.repeat(first, len(keys)), jnp.int32(0)
+    log = trees.repeat(trees.zeros_like(jax.eval_shape(step_all, plays, index)[1]), most_steps)
+    return lax.while_loop(
+        lambda carry: anywhere(~carry[1].ended) & (carry[0] < most_steps),
+        advance,
+        (index, plays, log),
+    )[1:]
+
+
 @custom_vmap
 def anywhere(flag: Array) -> Array:
     """Whether `flag` holds in any world of any enclosing `vmap`.

@@ -24,5 +24,6 @@ ENVS: Catalogue[Env] = Catalogue(
         "kick-and-defend": "coterie.envs.arenas.kick:KickAndDefend",
         "rock-paper-scissors": "coterie.envs.tabular:RockPaperScissors",
         "inspection": "coterie.envs.tabular:Inspection",
+        "allocation": "coterie.envs.allocation.env:Allocation",
     },
 )

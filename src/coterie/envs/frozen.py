@@ -41,10 +41,10 @@ class AgainstFrozen(Env):
         usual = open_seats if len(game.roles) == 1 else open_seats[:1]
         return cls.of(game, opponent, usual if seat is None else (seat,))
 
-    on_host = property(lambda self: self.game.on_host)  # type: ignore[assignment]
-    saveable = property(lambda self: self.game.saveable)  # type: ignore[assignment]
-    turn_based = property(lambda self: self.game.turn_based)  # type: ignore[assignment]
-    step_seconds = property(lambda self: self.game.step_seconds)  # type: ignore[assignment]
+    on_host = property(lambda self: self.game.on_host)
+    saveable = property(lambda self: self.game.saveable)
+    turn_based = property(lambda self: self.game.turn_based)
+    step_seconds = property(lambda self: self.game.step_seconds)
 
     @property
     def roles(self) -> dict[str, Role]:

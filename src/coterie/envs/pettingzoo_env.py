@@ -44,7 +44,7 @@ def find_factory(name: str) -> Callable[..., Any]:
     except Exception as error:
         ids = (known.partition("/")[2].replace("-v", "_v") for known in pettingzoo.aec_registry)
         raise UserError(
-            f"env.name: PettingZoo has no {name}, and it cannot be imported ({first_line(error)}).\n"
+            f"env.name: PettingZoo has no {name}, nor can it be imported ({first_line(error)}).\n"
             + suggestion(name.rpartition(".")[2], ids)
         ) from error
     for attribute in ("parallel_env", "env"):
@@ -207,7 +207,7 @@ def _grouped(agents: list[_Agent]) -> dict[str, list[_Agent]]:
     families: dict[str, list[_Agent]] = {}
     for agent in agents:
         families.setdefault(re.sub(r"[_ -]?\d+$", "", str(agent.name)) or "agent", []).append(agent)
-    groups = {}
+    groups: dict[str, list[_Agent]] = {}
     for name, family in families.items():
         alike = all(agent.role == family[0].role for agent in family)
         groups |= {name: family} if alike else {str(agent.name): [agent] for agent in family}

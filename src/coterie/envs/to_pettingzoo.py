@@ -22,7 +22,8 @@ class AsPettingZoo(pettingzoo.ParallelEnv):
             for name in roles
             for index in range(roles[name].agents)
         }
-        self.possible_agents, self.agents = list(self._places), []
+        self.possible_agents = list(self._places)
+        self.agents: list[str] = []
         played = {agent: roles[name] for agent, (name, _) in self._places.items()}
         self.observation_spaces = {agent: their_space(x.observation) for agent, x in played.items()}
         self.action_spaces = {agent: their_space(role.action) for agent, role in played.items()}

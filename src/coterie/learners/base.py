@@ -45,13 +45,58 @@ class LearnerState(eqx.Module):
         return trees.replace(self, losses=self.losses | added)
 
 
-class Learner(Options):
-    hidden: Widths = (256, 256)
-    """Widths of the hidden layers, of actor and critic alike."""
+class BaseLearner(Options):
+    """Networks, their optimiser and its schedule."""
+
     learning_rate: Positive = 3e-4
     """Adam's step size."""
     schedule: Literal["constant", "linear", "cosine"] = "constant"
     """How the learning rate falls over the horizon; `linear` and `cosine` end at 0."""
+
+    terms: ClassVar[tuple[str, ...]]  # the logged loss terms
+
+    @abstractmethod
+    def networks(self, role: Role, key: Array) -> Networks: ...
+
+    @abstractmethod
+    def trained_parts(self, networks: Networks) -> dict[str, Any]:
+        """The groups of weights that have an optimiser each."""
+
+    def targets(self, networks: Networks) -> Any:
+        return None
+
+    def fits(self, trained: Role, other: Role) -> bool:
+        """Whether networks made for one role can play the other."""
+        return trained.fits(other)
+
+    def init(self, role: Role, key: Array) -> LearnerState:
+        return self.start(self.networks(role, key))
+
+    def start(self, networks: Networks) -> LearnerState:
+        parts = self.trained_parts(networks)
+        return LearnerState(
+            networks=networks,
+            target=self.targets(networks),
+            moments={name: zero_moments(part) for name, part in parts.items()},
+            rate=jnp.array(self.learning_rate, jnp.float32),
+            losses={name: Tally.empty() for name in self.terms},
+        )
+
+    def adopt(self, state: LearnerState, networks: Networks) -> LearnerState:
+        """A new state that starts from other weights."""
+        return trees.replace(state, networks=networks, target=self.targets(networks))
+
+    def rate_scale(self, clock: Clock) -> np.ndarray:
+        if self.schedule == "cosine":
+            return (1 + np.cos(np.pi * clock.progress)) / 2
+        return 1 - clock.progress if self.schedule == "linear" else np.ones_like(clock.progress)
+
+
+class Learner(BaseLearner):
+    """One that learns from rounds of a fixed number of steps."""
+
+    hidden: Widths = (256, 256)
+    """Widths of the hidden layers, of actor and critic alike."""
     gamma: Fraction = 0.99
     """Discount for each step."""
     envs: Count = 1
@@ -65,7 +110,6 @@ class Learner(Options):
     conv: Widths = ()
     """Channels of the convolutions that read images. Where there is an image, by default 16, 32."""
 
-    terms: ClassVar[tuple[str, ...]]  # the logged loss terms
     round_options: ClassVar[tuple[str, ...]]  # those that learners stepping together must share
 
     @property
@@ -77,16 +121,6 @@ class Learner(Options):
         """Raise a UserError if this learner cannot play the role."""
         if self.conv and not any(images_in(each.observation) for each in env.roles.values()):
             raise UserError("learner.conv does nothing, since no observation is an image. Drop it.")
-
-    @abstractmethod
-    def networks(self, role: Role, key: Array) -> Networks: ...
-
-    @abstractmethod
-    def trained_parts(self, networks: Networks) -> dict[str, Any]:
-        """The groups of weights that have an optimiser each."""
-
-    def targets(self, networks: Networks) -> Any:
-        return None
 
     @abstractmethod
     def work(self, env: Env, role: Role) -> Work:
@@ -132,25 +166,3 @@ class Learner(Options):
         """The multiplications of such a network."""
         inputs, images = role.observation.width + more_inputs, images_in(role.observation)
         return multiplications(inputs, self.hidden, outputs, images, self.conv)
-
-    def init(self, role: Role, key: Array) -> LearnerState:
-        return self.start(self.networks(role, key))
-
-    def start(self, networks: Networks) -> LearnerState:
-        parts = self.trained_parts(networks)
-        return LearnerState(
-            networks=networks,
-            target=self.targets(networks),
-            moments={name: zero_moments(part) for name, part in parts.items()},
-            rate=jnp.array(self.learning_rate, jnp.float32),
-            losses={name: Tally.empty() for name in self.terms},
-        )
-
-    def adopt(self, state: LearnerState, networks: Networks) -> LearnerState:
-        """A new state that starts from other weights."""
-        return trees.replace(state, networks=networks, target=self.targets(networks))
-
-    def rate_scale(self, clock: Clock) -> np.ndarray:
-        if self.schedule == "cosine":
-            return (1 + np.cos(np.pi * clock.progress)) / 2
-        return 1 - clock.progress if self.schedule == "linear" else np.ones_like(clock.progress)

@@ -21,7 +21,16 @@ def zero_moments(weights: Any) -> Moments:
 
 
 def descend(
-    loss: Callable[[Tree], tuple[Array, Terms]],
+    loss: Callable[[Tree], tuple[Array, Terms]], weights: Tree, moments: Moments, **options: Any
+) -> tuple[Tree, Moments, Terms]:
+    """`loss` gives this device's share of the loss and of each term to log."""
+    gradient, terms = jax.grad(loss, has_aux=True)(weights)
+    return follow(gradient, terms, weights, moments, **options)
+
+
+def follow(
+    gradient: Tree,
+    terms: Terms,
     weights: Tree,
     moments: Moments,
     *,
@@ -30,8 +39,7 @@ def descend(
     max_norm: float | None = None,
     epsilon: float = 1e-8,
 ) -> tuple[Tree, Moments, Terms]:
-    """`loss` gives this device's share of the loss and of each term to log."""
-    gradient, terms = jax.grad(loss, has_aux=True)(weights)
+    """`descend`, given this device's share of the gradient."""
     flat, as_weights = ravel_pytree(gradient)
     if rows.devices > 1:
         flat_terms, as_terms = ravel_pytree(terms)

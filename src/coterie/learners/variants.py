@@ -13,6 +13,8 @@ def variant(base: Learner, changes: Mapping[str, Any], where: str) -> Learner:
     """With another `name`, only options that both algorithms have and that were set carry over."""
     changes = dict(changes)
     kind = LEARNERS.find(str(changes.pop("name"))) if "name" in changes else type(base)
+    if not issubclass(kind, Learner):
+        raise UserError(f"{where}: this learner is only for method.name=allocate.")
     defaults = type(base).model_fields
     inherited = {
         key: value

@@ -11,5 +11,6 @@ METHODS: Catalogue[Method] = Catalogue(
         "peers": "coterie.methods.peers.method:Peers",
         "selfplay": "coterie.methods.selfplay.method:SelfPlay",
         "exploiter": "coterie.methods.exploiter:Exploiter",
+        "allocate": "coterie.methods.allocate:Allocate",
     },
 )

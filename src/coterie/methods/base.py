@@ -14,13 +14,15 @@ from jax import Array
 
 from coterie.analysis.history import Row, known_mean
 from coterie.analysis.pictures import Picture
+from coterie.core import trees
 from coterie.core.bouts import Side
 from coterie.core.clock import Clock
-from coterie.core.env import Env
+from coterie.core.env import Env, View
 from coterie.core.layout import Layout, Split, Work
 from coterie.core.options import Options
+from coterie.core.policy import Policy
 from coterie.core.rollout import Actor, Ending, play_episode
-from coterie.learners.base import Learner
+from coterie.learners.base import BaseLearner, Learner
 from coterie.methods.team import Team
 
 
@@ -86,9 +88,11 @@ class Method(Options):
     key_figure: ClassVar[str] = "eval/return"  # the metric that the progress bar shows
     scores: ClassVar[tuple[str, ...]] = ("return", "average_reward")  # compared between runs
     usual_evaluation: ClassVar[dict[str, Any]] = {}  # in place of the defaults of `eval`
+    learns_with: ClassVar[type[BaseLearner]] = Learner
+    gated: ClassVar[bool] = False  # `promotes` keeps the best, by an evaluation's `each_return`
 
     @abstractmethod
-    def trainer(self, env: Env, learner: Learner, load_member: LoadMember) -> Trainer: ...
+    def trainer(self, env: Env, learner: Any, load_member: LoadMember) -> Trainer: ...
 
     @abstractmethod
     def evaluate(
@@ -103,6 +107,10 @@ class Method(Options):
     def usual_learner(self, env: Env) -> str:
         """The learner to use when the config names none."""
         return "ppo"
+
+    def promotes(self, challenger: Sequence[float], holder: Sequence[float]) -> bool:
+        """For a gated method: given both policies' returns in the same episodes."""
+        return True
 
     def rivals(self) -> tuple[str, ...]:
         """Opponents by name. With any, an evaluation is bouts against them and not `evaluate`."""
@@ -119,6 +127,17 @@ class Method(Options):
 
     def pictures(self, histories: Sequence[Sequence[Row]]) -> list[Picture]:
         return []
+
+
+def alone(policy: Policy, *, greedy: bool) -> Lineup:
+    """For a world with one agent."""
+
+    def actor(memory: Any, views: dict[str, View], key: Array) -> tuple[Any, dict[str, Array]]:
+        ((role, view),) = views.items()
+        memory, action = policy.act(memory, trees.take(view, 0), key=key, greedy=greedy)
+        return memory, {role: action[None]}
+
+    return Lineup(actor, policy.blank_memory())
 
 
 def score(env: Env, lineup: Lineup, episodes: Split, key: Array) -> dict[str, Array]:

@@ -6,8 +6,8 @@ from typing import Annotated, Any, ClassVar
 import jax.numpy as jnp
 from jax import Array
 
-from coterie.analysis.history import Row, series
-from coterie.analysis.pictures import Curve, Curves, Picture
+from coterie.analysis.history import Row
+from coterie.analysis.pictures import Picture, curves
 from coterie.core import bouts, trees
 from coterie.core.bouts import Judge, Side
 from coterie.core.env import Env
@@ -93,17 +93,3 @@ def _win_shares(row: Row) -> Row:
         key = f"won/against {result['opponent']}"
         shares.setdefault(key, []).append(result["wins"] / result["bouts"])
     return {"step": row["step"], **shares}
-
-
-def curves(
-    title: str, unit: str, histories: Sequence[Sequence[Row]], labels: dict[str, Any]
-) -> list[Curves]:
-    """One picture of the keys that were logged. A list of labels gives a curve for each entry."""
-    found = []
-    for key, label in labels.items():
-        steps, values = series(histories, key)
-        if steps.size and isinstance(label, str):
-            found.append(Curve(label, steps, values.reshape(*values.shape[:2], -1).mean(2)))
-        elif steps.size:
-            found += [Curve(name, steps, values[..., i]) for i, name in enumerate(label)]
-    return [Curves(title, unit, found)] if found else []

@@ -10,7 +10,7 @@ from coterie.core import trees
 from coterie.core.env import Role
 from coterie.core.errors import UserError
 from coterie.core.rollout import Record
-from coterie.learners.base import Learner, LearnerState, Networks
+from coterie.learners.base import BaseLearner, LearnerState, Networks
 
 
 class Team(eqx.Module):
@@ -18,7 +18,7 @@ class Team(eqx.Module):
     members: tuple[int, ...] = eqx.field(static=True)  # their numbers in the whole group
     role_name: str = eqx.field(static=True)
     role: Role = eqx.field(static=True)
-    learner: Learner = eqx.field(static=True)
+    learner: BaseLearner = eqx.field(static=True)
 
     def only(self, member: int) -> "Team":
         index = self.members.index(member)

@@ -10,10 +10,10 @@ from typing import Any
 from coterie.analysis.history import Row
 from coterie.analysis.pictures import Picture
 from coterie.core.errors import UserError
+from coterie.core.files import as_csv, write_text
 from coterie.reporting.comparison import compare, labelled, member_curves, metric_curves
-from coterie.reporting.figures import as_csv, draw
+from coterie.reporting.figures import draw
 from coterie.reporting.tournament import tournament_pictures
-from coterie.runs.files import write_text
 from coterie.runs.saved import Run
 from coterie.runs.yaml_text import dump_yaml
 

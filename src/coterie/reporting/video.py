@@ -1,4 +1,4 @@
-"""One episode as a GIF or an MP4."""
+"""An episode or a schedule as a GIF or an MP4."""
 
 import functools
 import importlib.util
@@ -16,9 +16,11 @@ from coterie.core import rollout
 from coterie.core.devices import seed_key
 from coterie.core.env import Env
 from coterie.core.errors import UserError
+from coterie.core.files import atomically
 from coterie.core.host import finish
 from coterie.methods.base import Lineup
-from coterie.runs.files import atomically
+from coterie.scheduling import drawing
+from coterie.scheduling.schedule import Schedule
 
 _SHORTEST_FRAME_SECONDS = 0.04
 
@@ -51,16 +53,25 @@ def write_video(
             if play.ended or play.episode.length % stride == 0:
                 yield env.render(jax.device_get(play.episode.state))
 
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with atomically(path) as scratch:
-        (_write_gif if path.suffix.lower() == ".gif" else _write_mp4)(
-            scratch, frames(), frame_seconds
-        )
+    write_frames(path, frames(), frame_seconds)
     return {
         "video": str(path),
         "steps": int(play.episode.length),
         "return": float(play.episode.returns.mean()),
     }
+
+
+def write_schedule_video(schedule: Schedule, path: Path, seconds: float) -> dict[str, Any]:
+    count = max(2, round(seconds / _SHORTEST_FRAME_SECONDS / 2))
+    write_frames(path, drawing.frames(schedule, count), seconds / count)
+    return {"video": str(path), "makespan": schedule.makespan}
+
+
+def write_frames(path: Path, frames: Iterator[np.ndarray], frame_seconds: float) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomically(path) as scratch:
+        write = _write_gif if path.suffix.lower() == ".gif" else _write_mp4
+        write(scratch, frames, frame_seconds)
 
 
 def _write_gif(path: Path, frames: Iterator[np.ndarray], frame_seconds: float) -> None:

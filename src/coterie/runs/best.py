@@ -23,9 +23,12 @@ class Best(eqx.Module):
         )
         return cls(teams, np.full((seeds, members), -np.inf))
 
-    def updated(self, teams: Sequence[Team], results: Sequence[Row]) -> "Best":
+    def updated(
+        self, teams: Sequence[Team], results: Sequence[Row], promoted: Sequence[bool] = ()
+    ) -> "Best":
+        """By the higher return, unless `promoted` says for each seed."""
         returns = np.array([result["returns"] for result in results], float)
-        better = returns >= self.returns
+        better = np.array(promoted)[:, None] if promoted else returns >= self.returns
 
         def merged(new: Team, old: Team) -> Team:
             wins = better[:, list(new.members)]

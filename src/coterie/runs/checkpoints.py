@@ -11,22 +11,16 @@ from typing import Any
 import jax
 
 from coterie.core import trees
-from coterie.core.devices import usable_cores
+from coterie.core.cores import usable_cores
 from coterie.core.errors import UserError
+from coterie.core.files import atomically
 from coterie.core.layout import Placement
 from coterie.core.options import parse
 from coterie.runs import bulk
 from coterie.runs.best import Best
 from coterie.runs.config import Config
 from coterie.runs.engine import Engine, without_key_type
-from coterie.runs.files import (
-    FORMAT_VERSION,
-    ArrayFile,
-    DamagedFile,
-    atomically,
-    check_format,
-    write_arrays,
-)
+from coterie.runs.files import FORMAT_VERSION, ArrayFile, DamagedFile, check_format, write_arrays
 from coterie.runs.position import Position
 
 _ARRAYS, _MANIFEST = "arrays.safetensors", "manifest.json"
@@ -39,7 +33,7 @@ def platform_of(engine: Engine) -> dict[str, Any]:
         "jax": jax.__version__,
         "device": kind,
         "cores": usable_cores(),
-        "layout": dataclasses.asdict(engine.layout),
+        "layout": engine.layout.shape,
     }
 
 

@@ -37,7 +37,7 @@ class Engine:
         layout: Layout | None = None,
     ) -> None:
         self.trainer, self.keep_endings, work = trainer, keep_endings, trainer.work()
-        self.layout = layout or plan_layout(work, len(seeds), len(devices))
+        self.layout = (layout or plan_layout(work, len(seeds), len(devices))).on(devices)
         self.mesh, self.devices = self.layout.mesh(devices), list(devices[: self.layout.devices])
         self._large = any(stack.large_products for stack in work)
         self.round_seconds = sum(stack.seconds(self.layout, len(seeds)) for stack in work)

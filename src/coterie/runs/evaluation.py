@@ -28,7 +28,7 @@ class Evaluator:
         self._env, self._count = env.fork(), len(seeds)
         cores = len(devices) if env.saveable else 1  # Python environments take turns anyway
         by_seed = min(len(seeds), cores)
-        layout = Layout(seed=by_seed, batch=min(cores // by_seed, options.episodes))
+        layout = Layout(seed=by_seed, batch=min(cores // by_seed, options.episodes)).on(devices)
         episodes = layout.split(BATCH, options.episodes)
         self._seeds = padded_seeds(seeds, layout)
 
@@ -80,6 +80,10 @@ def evaluator_for(
     return Evaluator(method, env, options, seeds, devices)
 
 
+def summarised(result: Row) -> Row:
+    return {key: value for key, value in result.items() if key != "each_return"}
+
+
 def final_results(
     method: Method, seeds: range, results: Sequence[Row], histories: Sequence[Sequence[Row]]
 ) -> list[Row]:
@@ -88,6 +92,6 @@ def final_results(
     for conclusion, rows in zip(conclusions, histories, strict=False):
         conclusion |= plain(method.conclude(rows)) if rows else {}
     return [
-        {"seed": seed, "return": result["return"], **result, **conclusion}
+        {"seed": seed, "return": result["return"], **summarised(result), **conclusion}
         for seed, result, conclusion in zip(seeds, results, conclusions, strict=True)
     ]

@@ -1,10 +1,8 @@
-"""Files that are whole or absent, and arrays that are checked when they are read."""
+"""Files of arrays that are checked when they are read, and failures to write in plain words."""
 
 import contextlib
 import errno
 import json
-import os
-import shutil
 import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -28,21 +26,6 @@ class DamagedFile(UserError):
 
 
 @contextlib.contextmanager
-def atomically(path: Path) -> Iterator[Path]:
-    """A scratch path, for a file or a new folder, that becomes `path` once it is safely on disk."""
-    scratch = path.with_name(f".{path.name}.partial")
-    _remove(scratch)
-    try:
-        yield scratch
-        for written in (*scratch.glob("*"), scratch) if scratch.is_dir() else (scratch,):
-            _sync(written)
-        scratch.replace(path)
-        _sync(path.parent)
-    finally:
-        _remove(scratch)
-
-
-@contextlib.contextmanager
 def explained_writes(folder: Path) -> Iterator[None]:
     """A full disk or a read-only folder, as an error that says what is safe."""
     try:
@@ -54,11 +37,6 @@ def explained_writes(folder: Path) -> Iterator[None]:
             f"Could not write to {folder}: {error.strerror}.\nAny checkpoint there is whole. "
             "Free some disk space or mend the folder, then run the same command."
         ) from error
-
-
-def write_text(path: Path, text: str) -> None:
-    with atomically(path) as scratch:
-        scratch.write_text(text, "utf-8")
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any], details: Mapping[str, Any]) -> None:
@@ -131,20 +109,3 @@ def check_format(header: Any, path: Path) -> None:
             f"{path} has format version {version}, and this Coterie reads up to "
             f"{FORMAT_VERSION}. Upgrade Coterie."
         )
-
-
-def _sync(path: Path) -> None:
-    if path.is_dir() and os.name == "nt":  # Windows cannot open a folder
-        return
-    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)

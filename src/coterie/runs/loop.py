@@ -12,10 +12,10 @@ import numpy as np
 from coterie.analysis.history import Row
 from coterie.core import trees
 from coterie.core.errors import UserError
+from coterie.core.files import write_text
 from coterie.methods.team import Team
 from coterie.runs.best import Best
 from coterie.runs.checkpoints import Checkpoint, platform_of, save_checkpoint
-from coterie.runs.files import write_text
 from coterie.runs.folder import RunFolder
 from coterie.runs.interrupts import Interrupted, held_signals
 from coterie.runs.plan import Plan

@@ -12,12 +12,13 @@ import numpy as np
 from coterie.core import trees
 from coterie.core.devices import seed_key
 from coterie.core.env import Role
+from coterie.core.files import atomically
 from coterie.core.options import described, parse
 from coterie.core.spaces import Box, Composite, Discrete, MultiDiscrete
 from coterie.envs.arenas.ant_frame import AntFrame
 from coterie.learners import LEARNERS
 from coterie.methods.team import Team
-from coterie.runs.files import ArrayFile, atomically, write_arrays
+from coterie.runs.files import ArrayFile, write_arrays
 
 
 def save_teams(path: Path, teams: Sequence[Team], step: int) -> None:

@@ -9,7 +9,7 @@ from coterie.analysis.history import Row, known_mean, plain
 from coterie.core import trees
 from coterie.core.errors import UserError
 from coterie.runs.best import Best
-from coterie.runs.evaluation import evaluator_for, final_results
+from coterie.runs.evaluation import evaluator_for, final_results, summarised
 from coterie.runs.folder import RunFolder
 from coterie.runs.logs import Logs
 from coterie.runs.plan import Plan
@@ -46,8 +46,10 @@ class Recorder:
     def evaluate(self, view: Any, step: int) -> list[Row]:
         if self._evaluated[0] != step:
             teams = self._trainer.teams(view)
-            self._evaluated = (step, self.evaluator(teams, step))
-            self.best = self.best.updated(teams, self._evaluated[1])
+            results = self.evaluator(teams, step)
+            promoted = self._gate(results, step) if self._method.gated else []
+            self._evaluated = (step, [summarised(result) for result in results])
+            self.best = self.best.updated(teams, results, promoted)
         return self._evaluated[1]
 
     def log(self, rows: Sequence[Row], results: Sequence[Row]) -> None:
@@ -81,6 +83,14 @@ class Recorder:
             if (value := self._latest(key)) is not None:
                 return f"{key} {value:,.1f}"
         return ""
+
+    def _gate(self, results: Sequence[Row], step: int) -> list[bool]:
+        """The best so far plays the same episodes. A seed's first policy has nothing to beat."""
+        first = not np.isfinite(self.best.returns).any()
+        held = results if first else self.evaluator(self.best.teams, step)
+        for new, old in zip(results, held, strict=True):
+            new["promoted"] = first or self._method.promotes(new["each_return"], old["each_return"])
+        return [result["promoted"] for result in results]
 
     def _latest(self, key: str) -> float | None:
         """The mean over seeds, at the last step that has one."""

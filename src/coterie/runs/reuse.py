@@ -24,15 +24,18 @@ class EvalOptions(Scoring):
     """Another name for `episodes`: how many to play against each opponent."""
 
 
-class RenderOptions(Options):
+class Film(Options):
+    seconds: Annotated[Positive, Field(le=600)] = 10.0
+    """The longest video to make."""
+
+
+class RenderOptions(Film):
     member: Annotated[Whole, Field(ge=0)] = 0
     """Whose episode to draw."""
     seed: Seed | None = None
     """Which of the run's seeds. By default, the first."""
     episode: Seed = 0
     """Another number plays another episode."""
-    seconds: Annotated[Positive, Field(le=600)] = 10.0
-    """The longest video to make."""
     greedy: bool = True
     """Take the most likely action. Otherwise, sample."""
 
@@ -59,7 +62,7 @@ def reopened(
         raise UserError(f"env: it has the roles {list(env.roles)}, which are not this run's.")
     for team in teams:
         ours, theirs = team.role, env.roles[team.role_name]
-        if not ours.fits(theirs):
+        if not team.learner.fits(ours, theirs):
             raise UserError(
                 f"env: its spaces are {theirs.observation} and {theirs.action}, but the policy "
                 f"was trained on {ours.observation} and {ours.action}."

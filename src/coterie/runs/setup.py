@@ -13,7 +13,7 @@ from coterie.core.spaces import Box
 from coterie.envs.building import build_env
 from coterie.envs.check import check_shapes
 from coterie.learners import LEARNERS
-from coterie.learners.base import Learner
+from coterie.learners.base import BaseLearner
 from coterie.methods import METHODS
 from coterie.methods.base import Method
 from coterie.nets.convolution import images_in
@@ -39,7 +39,7 @@ Part = TypeVar("Part", bound=Options)
 class Setup:
     config: Config
     env: Env
-    learner: Learner
+    learner: BaseLearner
     method: Method
 
 
@@ -60,6 +60,11 @@ def build_setup(settings: Settings, stored: Config | None = None) -> Setup:
     check_shapes(env)
     usual = {"name": method.usual_learner(env), **_for_images(env, stored)}
     learner, learner_section = build_part(LEARNERS, usual | given["learner"], keys)
+    if not isinstance(learner, method.learns_with):
+        raise UserError(
+            f"learner.name={learner_section['name']} does not suit method.name="
+            f"{method_section['name']}. Try {method.usual_learner(env)}."
+        )
     full = {"env": env_section, "learner": learner_section, "method": method_section}
     unset = {
         k: v for k, v in method.usual_evaluation.items() if k not in config.eval.model_fields_set

@@ -13,8 +13,8 @@ import numpy as np
 
 from coterie.analysis.history import Row, known_mean
 from coterie.core.errors import UserError, first_line
+from coterie.core.files import write_text
 from coterie.runs.config import Config
-from coterie.runs.files import write_text
 
 Tracker = Callable[[int, dict[str, float]], None]
 

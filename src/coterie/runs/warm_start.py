@@ -11,6 +11,8 @@ from coterie.methods.team import Team, find_member
 from coterie.nets.layers import Network
 from coterie.runs.saved import Run
 
+_FORMING = {"layer_norm": False, "normalise_observations": False, "heads": None}
+
 
 def borrowed_weights(start_from: str | Mapping[str, str], teams: Sequence[Team]) -> dict[int, Team]:
     """For each of `teams` (shapes will do) whose role has a source: that team with its weights.
@@ -58,15 +60,18 @@ def _members_of(teams: Sequence[Team], role: str) -> list[int]:
 
 def _check_fit(donor: Team, team: Team, source: str) -> None:
     def form(team: Team, skip: int) -> dict[str, object]:
-        network = trees.nodes(team.networks, Network)[0]
+        networks = trees.nodes(team.networks, Network)
         shapes = {
             name: leaf.shape[skip:] for name, leaf in trees.named_leaves(team.networks).items()
         }
         return {
             "learner.name": type(team.learner).__name__.lower(),
-            "learner.activation": network.activation,
-            "learner.layer_norm": getattr(team.learner, "layer_norm", False),
-            "learner.normalise_observations": team.learner.normalise_observations,
+            "learner.activation": networks[0].activation if networks else None,
+            **{
+                f"learner.{key}": getattr(team.learner, key, usual)
+                for key, usual in _FORMING.items()
+            },
+            "env.frame": "world" if team.role.observation.plain is team.role.observation else "own",
             **shapes,
         }
 

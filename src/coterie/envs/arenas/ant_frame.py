@@ -127,7 +127,7 @@ class AntFrame(Box):
             *(pose[2], axes, seen(velocity[:3]), stance.mirror * stance.vectors(velocity[3:6])),
             *(joints, stance.joints(velocity[6:]), pose[2] + _feet(axes, joints)[2]),
             stance.legs(seen(forces[:, 3::3])),
-            stance.legs(sum(jnp.abs(forces[:, 2::3]))),
+            stance.legs(jnp.abs(forces[:, 2::3]).sum(0)),
             seen(forces[:, 0] + sum(forces[:, part] for part in range(1, 13, 3))),
             *(seen(apart), other[2], their_axes[:, 2]),
             seen(apart)[:, None] + _feet(their_axes, their_joints),

@@ -1,7 +1,6 @@
 """The `peers` method: building a group, and judging how it did."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,20 +10,19 @@ from jax import Array
 from coterie.analysis.history import Row, series
 from coterie.analysis.pictures import Curve, Curves, Picture, Shares
 from coterie.core import trees
-from coterie.core.env import Env, View
+from coterie.core.env import Env
 from coterie.core.errors import UserError
 from coterie.core.layout import Split
 from coterie.core.spaces import Box
 from coterie.learners.base import Learner
 from coterie.learners.off_policy import OffPolicyLearner
 from coterie.learners.variants import check_in_step, variant
-from coterie.methods.base import Lineup, LoadMember, Method, score
+from coterie.methods.base import Lineup, LoadMember, Method, alone, score
 from coterie.methods.peers.advisers import adviser_label, build_adviser
 from coterie.methods.peers.cohort import Cohort
 from coterie.methods.peers.options import PeerOptions
 from coterie.methods.peers.trainer import PeersTrainer
 from coterie.methods.team import Team, find_member, in_member_order
-from coterie.nets.policy import NetworkPolicy
 
 _MOST_TRUST_PICTURES = 4
 
@@ -75,13 +73,13 @@ class Peers(PeerOptions, Method):
         return "sac" if any(isinstance(role.action, Box) for role in env.roles.values()) else "dqn"
 
     def lineup(self, env: Env, teams: Sequence[Team], member: int, *, greedy: bool) -> Lineup:
-        return _alone(trees.take(find_member(teams, member).networks.policy, 0), greedy)
+        return alone(trees.take(find_member(teams, member).networks.policy, 0), greedy=greedy)
 
     def evaluate(
         self, env: Env, teams: Sequence[Team], episodes: Split, key: Array, *, greedy: bool
     ) -> dict[str, Array]:
         """Each learner plays alone, and all play the same episodes."""
-        play = jax.vmap(lambda policy: score(env, _alone(policy, greedy), episodes, key))
+        play = jax.vmap(lambda policy: score(env, alone(policy, greedy=greedy), episodes, key))
         result = in_member_order(
             [play(team.networks.policy) for team in teams], [team.members for team in teams]
         )
@@ -123,14 +121,6 @@ class Peers(PeerOptions, Method):
             rating("Trust, averaged over learners", trust.mean(2)),
             *(rating(f"Trust held by {name}", trust[:, :, i]) for i, name in enumerate(detailed)),
         ]
-
-
-def _alone(policy: NetworkPolicy, greedy: bool) -> Lineup:
-    def actor(memory: Any, views: dict[str, View], key: Array) -> tuple[Any, dict[str, Array]]:
-        ((role, view),) = views.items()
-        return None, {role: policy.act(None, trees.take(view, 0), key=key, greedy=greedy)[1][None]}
-
-    return Lineup(actor, None)
 
 
 def _late_follows(history: Sequence[Row]) -> np.ndarray:

@@ -4,11 +4,11 @@ from typing import Any, Self
 
 import equinox as eqx
 import jax
-import numpy as np
 from jax import Array
 
 from coterie.analysis.history import Row
 from coterie.core import trees
+from coterie.core.clock import Clock
 from coterie.core.devices import seed_key
 from coterie.core.env import Env
 from coterie.core.errors import UserError
@@ -22,13 +22,10 @@ class Curriculum(eqx.Module):
     stage: Any
 
     @classmethod
-    def at(cls, progress: np.ndarray, options: LeagueOptions) -> Self:
-        def ramp(share: float) -> np.ndarray:
-            return np.minimum(progress / share, 1.0) if share else np.ones_like(progress)
-
+    def at(cls, clock: Clock, options: LeagueOptions) -> Self:
         return cls(
-            None if options.anneal is None else 1 - ramp(options.anneal),
-            None if options.widen is None else ramp(options.widen),
+            None if options.anneal is None else 1 - clock.ramp(options.anneal),
+            None if options.widen is None else clock.ramp(options.widen),
         )
 
     def reward(self, extras: dict[str, Array]) -> Array:

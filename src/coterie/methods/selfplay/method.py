@@ -1,16 +1,17 @@
 """The `selfplay` method: checking the game, and showing how training went."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from coterie.analysis.history import Row
-from coterie.analysis.pictures import Picture
+from coterie.analysis.pictures import Picture, curves
 from coterie.core.bouts import seats_of
 from coterie.core.env import Env
 from coterie.core.errors import UserError
 from coterie.learners.base import Learner
 from coterie.learners.ppo import PPO
 from coterie.methods.base import LoadMember
-from coterie.methods.contest import Contest, curves
+from coterie.methods.contest import Contest
 from coterie.methods.selfplay.curriculum import check_curriculum
 from coterie.methods.selfplay.options import LeagueOptions
 from coterie.methods.selfplay.trainer import SelfPlayTrainer
@@ -39,7 +40,7 @@ class SelfPlay(LeagueOptions, Contest):
             "curriculum/alpha": "α, the dense share",
             "curriculum/stage": "starts' range",
         }
-        charts = [
+        charts: list[tuple[str, str, Any]] = [
             ("How training bouts ended", "share of bouts", endings),
             ("Who won training bouts", "share of bouts", seats),
             ("Against the league", "share of bouts", league),

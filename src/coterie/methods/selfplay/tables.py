@@ -52,8 +52,8 @@ class Plan:
         """The tables and seats of the chairs in which a policy that plays `seats` learns."""
         live = np.ones((self.count, 2), bool)
         live[self.hosting(0), 0] = live[self.hosting(1), 1] = False
-        tables, chairs = np.nonzero(live & np.isin([0, 1], seats))
-        return tables, chairs
+        chairs = np.argwhere(live & np.isin([0, 1], seats))
+        return chairs[:, 0], chairs[:, 1]
 
 
 class Guests(eqx.Module):

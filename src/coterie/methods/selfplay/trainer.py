@@ -114,8 +114,9 @@ class SelfPlayTrainer(Trainer):
 
     def timetable(self, clock: Clock) -> Tick:
         interval = snapshot_interval(clock.rounds, self.options.league_size)
-        schedules: Any = (clock.rounds, interval, self.ppo.rate_scale(clock))
-        return Tick(*schedules, curriculum=Curriculum.at(clock.progress, self.options))
+        curriculum = Curriculum.at(clock, self.options)
+        schedules: Any = (clock.rounds, interval, self.ppo.rate_scale(clock), curriculum)
+        return Tick(*schedules)
 
     def advance(
         self, state: SelfPlayState, tick: Tick, key: Array, layout: Layout

@@ -1,0 +1,135 @@
+"""A trained allocation policy at work: on the environment's instances, or on the user's."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from coterie.core import rollout, trees
+from coterie.core.devices import seed_key
+from coterie.core.env import AGENT, Env, View
+from coterie.core.errors import UserError
+from coterie.core.rollout import Playthrough
+from coterie.envs.allocation.env import Allocation
+from coterie.envs.allocation.problem import Problem, as_problem
+from coterie.envs.allocation.rules import Floor
+from coterie.learners.reinforce import STEPS_AT_ONCE, Decision, Reinforce
+from coterie.methods.base import Lineup, alone
+from coterie.methods.team import Team
+from coterie.nets.allocation.policy import Scorer
+from coterie.nets.allocation.sight import skills_in
+from coterie.scheduling.instance import Instance
+from coterie.scheduling.schedule import Routes
+
+_MOST_PAIRS_AT_ONCE = 500_000  # of a task and a robot, over the samples of one batch
+
+
+class _Sized(Allocation):
+    """For instances that are passed in, of up to these sizes."""
+
+    padded: tuple[int, int, int]
+    decisions: int
+
+    @property
+    def sizes(self) -> tuple[int, int, int]:
+        return self.padded
+
+    @property
+    def most_steps(self) -> int:
+        return self.decisions
+
+
+def dispatch(
+    instance: Instance, team: Team, samples: int | None, seed: int, seconds: float | None
+) -> tuple[Routes, dict[str, Any]]:
+    """Greedily, or the best of `samples`, of which `seconds` or Ctrl-C may cut the number."""
+    env, wanted = _env_for(instance, team, order="random" if samples else "number"), samples or 1
+    batches = -(-wanted * env.sizes[1] * env.sizes[2] // _MOST_PAIRS_AT_ONCE)
+    at_once = -(-wanted // batches)
+
+    @jax.jit
+    def best_of_batch(scorer: Scorer, problem: Problem, seed: Array, first: Array) -> Any:
+        order_key, key = jax.random.split(jax.random.fold_in(seed_key(seed), first))
+        plays, log = play_instance(
+            env,
+            team.learner,
+            scorer,
+            env.opened(problem, order_key),
+            jax.random.split(key, at_once),
+            greedy=not samples,
+            keep=lambda floor, decision: jnp.stack([floor.decider, decision.action]),
+        )
+        makespans = plays.episode.state.makespan
+        best = jnp.argmin(jnp.where(first + jnp.arange(at_once) < wanted, makespans, jnp.inf))
+        return makespans[best], plays.episode.length[best], log[:, best]
+
+    found, interrupted = [], False
+    with jax.enable_x64(False):
+        given = (
+            trees.take(team.networks.policy.actor, 0),
+            as_problem(instance, *env.sizes),
+            np.uint32(seed),
+        )
+        play = best_of_batch.lower(*given, np.int32(0)).compile()
+        started = time.perf_counter()
+        try:
+            for first in range(0, wanted, at_once):
+                found.append(jax.device_get(play(*given, np.int32(first))))
+                if seconds and time.perf_counter() - started > seconds:
+                    break
+        except KeyboardInterrupt:
+            if not (interrupted := bool(found)):
+                raise
+    _, length, log = min(found, key=lambda batch: batch[0])
+    routes: list[list[int]] = [[] for _ in instance.robots]
+    for robot, action in log[:length].tolist():
+        if action:
+            routes[robot].append(action - 1)
+    about = {"samples": min(len(found) * at_once, samples or 0), "interrupted": interrupted}
+    return routes, {"method": "policy", **about, "policy_seconds": time.perf_counter() - started}
+
+
+def _env_for(instance: Instance, team: Team, order: Any) -> _Sized:
+    def rounded(count: int) -> int:
+        """Up by at most an eighth, so that similar instances share a compiled program."""
+        step = max(4, 2 ** (count.bit_length() - 4))
+        return -(-count // step) * step
+
+    if not isinstance(team.learner, Reinforce):
+        raise UserError("--policy needs a run of method.name=allocate.")
+    skills, trained = len(instance.skills), skills_in(team.role.observation.template())
+    if team.learner.network == "paper" and skills > trained:
+        raise UserError(f"This policy knows {trained} skills, but the instance has {skills}.")
+    sizes = (max(skills, trained), rounded(len(instance.tasks)), rounded(len(instance.robots)))
+    decisions = len(instance.robots) + int(instance.largest_coalitions.sum())
+    return _Sized(padded=sizes, decisions=2 ** max(decisions, 255).bit_length(), order=order)
+
+
+def dispatcher(env: Env, team: Team, *, greedy: bool) -> Lineup:
+    policy: Any = trees.take(team.networks.policy, 0)
+    return alone(policy.resized(env.roles[AGENT]), greedy=greedy)
+
+
+def play_instance(
+    env: Allocation,
+    learner: Any,
+    scorer: Scorer,
+    floor: Floor,
+    keys: Array,
+    *,
+    greedy: bool = False,
+    keep: Callable[[Floor, Decision], Any] = lambda floor, decision: None,
+) -> tuple[Playthrough, Any]:
+    """An episode from `floor` for each key, and what `keep` makes of each `[step, episode]`."""
+    encoded = scorer.encode(env.see(floor))
+
+    def actor(floor: Floor, views: dict[str, View], key: Array) -> tuple[Any, dict[str, Array]]:
+        decision = learner.decide(scorer, encoded, trees.take(views[AGENT], 0), key, greedy=greedy)
+        return keep(floor, decision), {AGENT: decision.action[None]}
+
+    steps = -(-env.most_steps // STEPS_AT_ONCE) * STEPS_AT_ONCE
+    return rollout.record_episodes(env, actor, floor, keys, steps)

@@ -1,0 +1,1 @@
+"""Allocating tasks to robots: instances, schedules and the search. Nothing here imports JAX."""

@@ -1,0 +1,1 @@
+"""Ruin and recreate against a deadline that keeps tightening, compiled by Numba."""

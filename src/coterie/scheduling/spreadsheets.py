@@ -1,0 +1,211 @@
+"""An instance from the CSV files that a spreadsheet saves."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+
+from coterie.core.errors import UserError, suggestion
+from coterie.scheduling.document import read_bytes
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # those that Excel writes
+_OTHER_NAMES = {"task": "name", "species": "name", "robot": "name"}
+_TASK_COLUMNS = ("name", "x", "y", "duration", "release", "after")
+_ROBOT_COLUMNS = ("name", "x", "y", "count", "speed")
+_HEADER_WITHIN = 30  # rows
+_EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # a decimal mark, or a thousands one
+_NUMBERS = {
+    mark: re.compile(
+        rf"[-+]?(\d*|[1-9]\d{{0,2}}([{group} ']\d{{3}})+)([{mark}]\d*)?(e[-+]?\d+)?", re.I
+    )
+    for mark, group in (".,", ",.")
+}
+
+
+def read_spreadsheets(tasks: Path, robots: Path, distances: Path | None) -> dict[str, Any]:
+    """As the plain data of an instance file. Any further column of the tasks is a skill."""
+    jobs, fleet = _Sheet(tasks), _Sheet(robots)
+    place = () if distances else ("x", "y")
+    jobs.require("name", "duration", *place)
+    fleet.require("name", *place)
+    skills = {}
+    for key, title in jobs.titles.items():
+        if key not in _TASK_COLUMNS and (key in fleet.titles or jobs.has_numbers(key)):
+            skills[key] = title
+    for sheet, known in ((jobs, _TASK_COLUMNS), (fleet, _ROBOT_COLUMNS)):
+        sheet.refuse_slips(known, jobs.titles.keys() & fleet.titles.keys())
+    for key in skills.keys() & set(_ROBOT_COLUMNS):
+        raise UserError(f"{tasks}: a skill cannot be called {key}. Rename that column.")
+
+    def amounts(sheet: _Sheet, row: int) -> dict[str, float]:
+        return {title: sheet.number(row, key) or 0.0 for key, title in skills.items()}
+
+    names = {jobs.text(row, "name") for row in jobs.rows}
+    return {
+        "skills": list(skills.values()),
+        "species": [
+            {
+                "name": fleet.text(row, "name"),
+                "count": fleet.number(row, "count") if "count" in fleet.titles else 1,
+                "depot": fleet.point(row),
+                "speed": fleet.number(row, "speed"),
+                "skills": amounts(fleet, row),
+            }
+            for row in fleet.rows
+        ],
+        "tasks": [
+            {
+                "name": jobs.text(row, "name"),
+                "location": jobs.point(row),
+                "duration": jobs.number(row, "duration"),
+                "release": jobs.number(row, "release"),
+                "after": _listed(jobs.text(row, "after"), names),
+                "requires": amounts(jobs, row),
+            }
+            for row in jobs.rows
+        ],
+        "distances": _distances(distances) if distances else None,
+    }
+
+
+class _Sheet:
+    """The rows under the header, by their numbers in the spreadsheet."""
+
+    def __init__(self, path: Path, *, labelled: bool = True) -> None:
+        self.path, data = path, read_bytes(path)
+        if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            raise UserError(f"{path} is a workbook. Save each sheet as CSV.")
+        text = str(charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=9).best())
+        try:
+            self.delimiter, first = self._find_header(text, labelled)
+            header, *below = itertools.islice(_cells(text, self.delimiter), first, None)
+        except csv.Error as error:
+            raise UserError(f"{path} is not a valid CSV file: {error}.") from None
+        keys = [_key(title) if labelled else title for title in header]
+        if labelled and "name" not in keys:
+            keys = [_OTHER_NAMES.get(key, key) for key in keys]
+        self.titles = {key: title for key, title in zip(keys, header, strict=True) if key}
+        for key in (key for key in self.titles if keys.count(key) > 1):
+            raise UserError(f"{path}: the column {self.titles[key]} is a duplicate. Drop one.")
+        self.rows, self.first_cells = {}, {}
+        for number, cells in enumerate(below, first + 2):
+            if any(cells[len(header) :]):
+                raise UserError(
+                    f"{path}, row {number}: it has more cells than the header has titles."
+                )
+            if any(cells) and cells != header:
+                self.rows[number], self.first_cells[number] = (
+                    dict(zip(keys, cells, strict=False)),
+                    cells[0],
+                )
+        plain = {
+            _plain(cell)
+            for row in self.rows.values()
+            for key, cell in row.items()
+            if key not in ("name", "after", "")
+        }
+        # The decimal marks that the file shows in cells that can be read only one way.
+        self._marks = {x[0] for cell in plain if len(x := _readings(cell)) == 1 and x[0] in cell}
+
+    def require(self, *keys: str) -> None:
+        for key in (key for key in keys if key not in self.titles):
+            raise UserError(
+                f"{self.path} has no column {key}. It has: {', '.join(self.titles.values())[:300]}."
+            )
+
+    def refuse_slips(self, known: Sequence[str], skills: set[str]) -> None:
+        """A misspelt optional column would otherwise be taken for a note, and dropped."""
+        absent = [key for key in known if key not in self.titles]
+        for key in self.titles.keys() - set(known) - skills:
+            if (hint := suggestion(key, absent, cutoff=0.75)).startswith("Did"):
+                raise UserError(f"{self.path}: unknown column {self.titles[key]}. {hint}")
+
+    def text(self, row: int, key: str) -> str:
+        if key == "name" and not self.rows[row].get(key):
+            raise UserError(f"{self.path}, row {row}: the name is missing.")
+        return self.rows[row].get(key, "")
+
+    def has_numbers(self, key: str) -> bool:
+        return any(_readings(_plain(row.get(key, ""))) for row in self.rows.values())
+
+    def point(self, row: int) -> list[float | None] | None:
+        point = [self.number(row, "x"), self.number(row, "y")]
+        return None if point == [None, None] else point
+
+    def number(self, row: int, key: str) -> float | None:
+        if not (cell := _plain(self.text(row, key))):
+            return None
+        marks, where = _readings(cell), f"{self.path}, row {row}, column {self.titles[key]}"
+        if _EITHER_WAY.fullmatch(cell):
+            usual = "," if self.delimiter == ";" else "."
+            marks = list(self._marks or {usual} & set(cell))
+            if len(marks) != 1:
+                raise UserError(
+                    f"{where}: {cell} is ambiguous, as its mark could be decimal or for thousands. "
+                    f"Write {re.sub('[.,]', '', cell)} or {cell}0."
+                )
+        if not marks:
+            raise UserError(f"{where}: {self.text(row, key)[:40]!r} is not a finite number.")
+        return float(re.sub(rf"[^-+\deE{marks[0]}]", "", cell).replace(",", "."))
+
+    def _find_header(self, text: str, labelled: bool) -> tuple[str, int]:
+        """Titles and notes may stand above it."""
+        best = (1, 0, "")
+        for delimiter in ",;\t|":
+            for index, cells in enumerate(
+                itertools.islice(_cells(text, delimiter), _HEADER_WITHIN)
+            ):
+                keys = {_OTHER_NAMES.get(key, key) for key in map(_key, cells)}
+                known = len(keys & {*_TASK_COLUMNS, *_ROBOT_COLUMNS}) + (
+                    "name" in keys and len(cells) > 1
+                )
+                best = max(
+                    best, (known if labelled else sum(map(bool, cells[1:])) + 1, -index, delimiter)
+                )
+        if best[0] < 2:
+            wanted = "such as name, x, y" if labelled else "of the places"
+            raise UserError(f"{self.path} has no header row with column titles {wanted}.")
+        return best[2], -best[1]
+
+
+def _distances(path: Path) -> dict[str, Any]:
+    """A square table, with the places' names along its top and down its first column."""
+    sheet = _Sheet(path, labelled=False)
+    places = list(sheet.first_cells.values())
+    sheet.require(*places)
+    return {
+        "places": places,
+        "table": [[sheet.number(row, key) for key in places] for row in sheet.rows],
+    }
+
+
+def _cells(text: str, delimiter: str) -> Any:
+    rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    return ([cell.strip() for cell in row] for row in rows)
+
+
+def _key(title: str) -> str:
+    """`Duration (min)` is the column `duration`."""
+    key = " ".join(title.casefold().split())
+    bare = re.sub(r"\s*[(\[].*[)\]]$", "", key)
+    return bare if bare in (*_TASK_COLUMNS, *_ROBOT_COLUMNS) else key
+
+
+def _plain(cell: str) -> str:
+    return re.sub(r"\s", " ", cell).replace("−", "-").replace("’", "'")
+
+
+def _readings(cell: str) -> list[str]:
+    """The decimal marks with which a cell is a number."""
+    numeric = len(cell) < 400 and re.match(r"[-+]?[.,]?\d", cell)
+    return [mark for mark, form in _NUMBERS.items() if numeric and form.fullmatch(cell)]
+
+
+def _listed(cell: str, names: set[str]) -> list[str]:
+    parts = [cell] if cell in names else re.split(r"[;,|\n]", cell)
+    return [part.strip() for part in parts if part.strip()]
