@@ -36,7 +36,7 @@ class Allocate(Method):
     """Robots with different skills learn to share out tasks, so that all are home early."""
 
     curriculum: Fraction | None = None
-    """Share of the horizon over which the largest instance grows, in ten levels, from the smallest."""
+    """Share of the horizon over which instances may grow from the smallest, in ten levels."""
     significance: Fraction = 0.05
     """The policy becomes `@best` when it beats that one with a paired t-test's p below this."""
 

@@ -28,7 +28,7 @@ from coterie.scheduling.schedule import Routes
 _MOST_PAIRS_AT_ONCE = 500_000  # of a task and a robot, over the samples of one batch
 
 
-class _Sized(Allocation):
+class Sized(Allocation):
     """For instances that are passed in, of up to these sizes."""
 
     padded: tuple[int, int, int]
@@ -93,7 +93,7 @@ def dispatch(
     return routes, {"method": "policy", **about, "policy_seconds": time.perf_counter() - started}
 
 
-def _env_for(instance: Instance, team: Team, order: Any) -> _Sized:
+def _env_for(instance: Instance, team: Team, order: Any) -> Sized:
     def rounded(count: int) -> int:
         """Up by at most an eighth, so that similar instances share a compiled program."""
         step = max(4, 2 ** (count.bit_length() - 4))
@@ -106,7 +106,7 @@ def _env_for(instance: Instance, team: Team, order: Any) -> _Sized:
         raise UserError(f"This policy knows {trained} skills, but the instance has {skills}.")
     sizes = (max(skills, trained), rounded(len(instance.tasks)), rounded(len(instance.robots)))
     decisions = len(instance.robots) + int(instance.largest_coalitions.sum())
-    return _Sized(padded=sizes, decisions=2 ** max(decisions, 255).bit_length(), order=order)
+    return Sized(padded=sizes, decisions=2 ** max(decisions, 255).bit_length(), order=order)
 
 
 def dispatcher(env: Env, team: Team, *, greedy: bool) -> Lineup:

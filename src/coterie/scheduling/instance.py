@@ -108,9 +108,10 @@ class Instance:
         totals = np.array([math.fsum(column) for column in self.abilities.T * self.counts])
         for task, skill in np.argwhere(totals < self.enough)[:1]:
             raise UserError(
-                f"Task {self.tasks[task]} cannot be done: it needs {self.requires[task, skill]:.10g} "
-                f"of the skill {self.skills[skill]}, but all the robots together have "
-                f"{totals[skill]:.10g}.\nAdd robots with that skill, or lower the requirement."
+                f"Task {self.tasks[task]} cannot be done: it needs "
+                f"{self.requires[task, skill]:.10g} of the skill {self.skills[skill]}, but all the "
+                f"robots together have {totals[skill]:.10g}.\n"
+                "Add robots with that skill, or lower the requirement."
             )
         if (seats := self.largest_coalitions.sum()) > MOST_SEATS:
             raise UserError(

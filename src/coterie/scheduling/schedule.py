@@ -136,8 +136,8 @@ def _coalitions(instance: Instance, routes: Routes) -> list[list[int]]:
         for skill in np.flatnonzero(instance.requires[task]):
             if (total := math.fsum(brought[:, skill])) < instance.enough[task, skill]:
                 raise UserError(
-                    f"Task {instance.tasks[task]} needs {instance.requires[task, skill]:.10g} of the "
-                    f"skill {instance.skills[skill]}, but its robots bring {total:.10g}."
+                    f"Task {instance.tasks[task]} needs {instance.requires[task, skill]:.10g} of "
+                    f"the skill {instance.skills[skill]}, but its robots bring {total:.10g}."
                 )
     return coalitions
 
@@ -157,4 +157,5 @@ def _cycle(instance: Instance, coalitions: Routes, held: list[int], awaited: lis
             )
         task = cause
     cycle = list(waits.values())[list(waits).index(task) :]
-    return f"The routes wait on each other in a cycle: {'; '.join(cycle[:6])}{'; ...' * (len(cycle) > 6)}."
+    shown = "; ".join(cycle[:6]) + "; ..." * (len(cycle) > 6)
+    return f"The routes wait on each other in a cycle: {shown}."

@@ -102,7 +102,8 @@ class Allocation(SingleAgentEnv):
         for path, instance in zip(paths, read, strict=True):
             if instance.extensions:
                 raise UserError(
-                    f"env.instances: {path} uses `{instance.extensions[0]}`, which policies cannot honour."
+                    f"env.instances: {path} uses `{instance.extensions[0]}`, "
+                    "which a policy cannot honour."
                 )
         problems = trees.stack_on_host([as_problem(x, skills, tasks, robots) for x in read])
         return problems, max(len(x.robots) + int(x.largest_coalitions.sum()) for x in read)

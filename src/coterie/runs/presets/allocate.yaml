@@ -3,6 +3,6 @@ env:
   name: allocation
   families: [SA-BT, SA-BT, SA-AT, MA-AT]
   waste_weight: 0
-learner: {name: reinforce, envs: 32, group: 16, schedule: cosine}
+learner: {name: reinforce, envs: 8, group: 16, schedule: cosine}
 method: {name: allocate}
-steps: 2e8
+steps: 4e7

@@ -8,8 +8,9 @@ learner:
   epochs: 2
   minibatches: 1
   learning_rate: 0.03
-  entropy_coeff: 0.02
+  entropy_coeff: 0.25
+  normalise_advantages: false
   normalise_observations: false
-method: {name: selfplay, latest: 0, tables: 32, league_size: 256}
-steps: 1_024_000
-log: {every: 2048}
+method: {name: selfplay, latest: 0, tables: 32, league_size: 128}
+steps: 512_000
+log: {every: 1024}
