@@ -27,7 +27,8 @@ lint: $(VENV)/installed-dev
 docs: install  ## the tables of options, from their declarations
 	$(BIN)/python docs/write_options.py
 
-# The other libraries need Python 3.11; PARTS picks some of: speed race room start memory
+# The other libraries need Python 3.11; PARTS picks some of: speed race room sumo arenas league
+# allocate solve start memory
 OTHERS_PYTHON ?= python3.11
 bench: install .venv-others/installed
 	$(BIN)/python benchmarks/run.py --others .venv-others/bin/python $(PARTS)
@@ -45,5 +46,5 @@ $(VENV)/installed-dev: pyproject.toml requirements.txt | $(BIN)/python
 
 .venv-others/installed: benchmarks/requirements.txt
 	$(OTHERS_PYTHON) -m venv .venv-others
-	.venv-others/bin/python -m pip install --quiet -r $<
+	.venv-others/bin/python -m pip install --quiet -r $< -e .
 	touch $@

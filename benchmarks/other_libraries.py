@@ -1,6 +1,6 @@
 """One timed job in Rejax, SBX or Stable-Baselines3; prints one line of JSON.
 
-Runs in the environment built from `benchmarks/requirements.txt`, never in Coterie's.
+Runs in the environment built from `benchmarks/requirements.txt`, with Coterie added for its arena.
 Each workload does the work of the preset of the same name. Compilation and warm-up
 steps are left out of the rates, as they are from ours.
 """
@@ -64,6 +64,19 @@ def baselines_model(library: str, workload: str) -> Any:
     if workload == "bench-ppo":
         envs = make_vec_env("CartPole-v1", n_envs=16)
         return module.PPO("MlpPolicy", envs, n_steps=128, n_epochs=4, batch_size=512, seed=0)
+    if workload == "sumo-ants":
+        import torch
+
+        import coterie
+
+        def arena() -> Any:
+            return coterie.to_gymnasium(
+                workload, physics="coarse", against=f"pretrained:{workload}"
+            )
+
+        network = {"net_arch": [128, 128], "activation_fn": torch.nn.ReLU}
+        envs, sizes = make_vec_env(arena, n_envs=4), {"n_steps": 4096, "batch_size": 2048}
+        return module.PPO("MlpPolicy", envs, n_epochs=2, policy_kwargs=network, seed=0, **sizes)
     if workload == "bench-dqn":
         env, learner = "CartPole-v1", module.DQN
         options = {"batch_size": 64, "train_freq": 1, "buffer_size": 100_000}
@@ -84,8 +97,8 @@ def baselines_model(library: str, workload: str) -> Any:
 
 def baselines_rate(library: str, workload: str) -> float:
     model = baselines_model(library, workload)
-    stretch = 8192 if workload == "bench-ppo" else 400
-    model.learn(WARM_UP_STEPS + stretch)
+    stretch = {"bench-ppo": 8192, "sumo-ants": 16_384}.get(workload, 400)
+    model.learn(stretch if workload == "sumo-ants" else WARM_UP_STEPS + stretch)
     steps, started = model.num_timesteps, time.perf_counter()
     while time.perf_counter() - started < TIMED_SECONDS:
         model.learn(stretch, reset_num_timesteps=False)
@@ -112,7 +125,9 @@ def sbx_time_to_return(target: float, seed: int, patience: float) -> dict[str, A
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", choices=["rejax", "sbx", "stable_baselines3"])
-    parser.add_argument("workload", choices=["bench-ppo", "bench-dqn", "bench-sac", "race"])
+    parser.add_argument(
+        "workload", choices=["bench-ppo", "bench-dqn", "bench-sac", "sumo-ants", "race"]
+    )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--target", type=float, default=5000)
     parser.add_argument(

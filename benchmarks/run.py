@@ -7,7 +7,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import solving
 from processes import HERE, measure, other_library, train
+
+import coterie
 
 LIBRARIES = {
     "bench-ppo": ("rejax", "sbx", "stable_baselines3"),
@@ -23,6 +26,9 @@ PEERS = (
     "eval.every=4000",
 )
 RACE_RETURN = 5000
+BARE = ("eval.episodes=2", "eval.every=1e12", "log.report=false")
+BARE_BOUTS = (*BARE, "method.tournament=0")
+ARENAS = ("sumo-humans", "run-to-goal-humans", "you-shall-not-pass", "kick-and-defend")
 
 
 def speed(options: argparse.Namespace) -> None:
@@ -82,6 +88,64 @@ def room(options: argparse.Namespace) -> None:
         print(f"{line}; {summary['steps_per_second']:,.0f} steps/s")
 
 
+def sumo(options: argparse.Namespace) -> None:
+    """Steps a second of `sumo-ants`, and of Stable-Baselines3 against a fixed opponent."""
+    theirs = max(
+        other_library(options.others, "stable_baselines3", "sumo-ants", *cores)["steps_per_second"]
+        for cores in (["--one-core"], [])
+    )
+    print(f"stable_baselines3, coarse: {theirs:,.0f}")
+    for physics, steps in (("coarse", 800_000), ("fast", 400_000)):
+        # From trained weights, since ants that wrestle have more contacts to simulate.
+        arguments = (f"env.physics={physics}", f"steps={steps}", "start_from=pretrained:sumo-ants")
+        rate = train("sumo-ants", *arguments, *BARE_BOUTS).result["steps_per_second"]
+        print(
+            f"coterie, {physics}: {rate:,.0f}" + f" = {rate / theirs:.1f}x" * (physics == "coarse")
+        )
+
+
+def arenas(options: argparse.Namespace) -> None:
+    """Each humanoid arena's speed, and its first and last bouts' dense reward and length."""
+    for preset in ARENAS:
+        with tempfile.TemporaryDirectory() as folder:
+            arguments = ("steps=400_000", "horizon=1e8", "log.every=40_000", *BARE_BOUTS)
+            rate = train(preset, *arguments, out=folder).result["steps_per_second"]
+            first, *_, last = coterie.load(folder).metrics
+        changes = (
+            f"{key} {np.round(first[key])} to {np.round(last[key])}"
+            for key in ("train/dense", "train/length")
+        )
+        print(f"{preset}: {rate:,.0f} steps/s; {'; '.join(changes)}")
+
+
+def league(options: argparse.Namespace) -> None:
+    """Peak resident memory of `sumo-ants`, before its league is full and long after."""
+    for rounds in (16, 160):
+        run = train("sumo-ants", f"steps={rounds * 16_384}", *BARE_BOUTS)
+        print(f"{rounds} rounds: {run.peak_megabytes:,.0f} MB")
+
+
+def allocate(options: argparse.Namespace) -> None:
+    """Decisions a second in training."""
+    for preset, steps in (("allocate", 600_000), ("allocate-paper", 15_000)):
+        with tempfile.TemporaryDirectory() as folder:
+            arguments = (f"steps={steps}", f"log.every={2 * steps}", *BARE)
+            summary = train(preset, *arguments, out=folder).result
+            (row,) = coterie.load(folder).metrics
+        # The last update runs past the budget, which in so short a run would count.
+        rate = (
+            summary["steps_per_second"] * row["episodes"] * row["train/length"] / summary["steps"]
+        )
+        print(f"{preset}: {rate:,.0f}, after {summary['compile_seconds']:.0f} s of compiling")
+
+
+def solve(options: argparse.Namespace) -> None:
+    """Mean makespans, on the instances under $COTERIE_REFERENCE_DATA."""
+    solving.search()
+    solving.policy()
+    solving.huge()
+
+
 def start(options: argparse.Namespace) -> None:
     """Seconds until the help, and until the first line of progress."""
     command = Path(sys.executable).with_name("coterie")
@@ -121,7 +185,10 @@ def memory(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (speed, race, room, start, memory)}
+    parts = {
+        part.__name__: part
+        for part in (speed, race, room, sumo, arenas, league, allocate, solve, start, memory)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=" ".join(parts))
     parser.add_argument("--others", help="the Python that has benchmarks/requirements.txt")

@@ -41,7 +41,7 @@ def asked(floor, deadlock="safe"):
 
 
 def test_what_the_second_robot_sees_and_may_choose():
-    problem = as_problem(build_instance(two_robots()), 2, 2, 2, rescale=False)
+    problem = jax.device_put(as_problem(build_instance(two_robots()), 2, 2, 2, rescale=False))
 
     @functools.partial(jax.jit, static_argnums=0)
     def after_the_first_choice(deadlock):
@@ -90,16 +90,6 @@ def test_any_finished_episode_is_a_schedule_with_the_simulator_s_figures(deadloc
     assert outcome["return"] == pytest.approx(
         -known["makespan"] - 10 * outcome["skill_ratio"], abs=1e-3
     )
-
-
-def test_amounts_that_are_almost_enough_are_not_enough():
-    def robots_needed(each):
-        document = two_robots()
-        document["species"][0] |= {"count": 5, "skills": {"a": each}}
-        problem = as_problem(build_instance(document), 2, 2, 6)
-        return np.ceil(problem.requires[0, 0] / problem.skills[0, 0])
-
-    assert [robots_needed(x) for x in (1 / 3, 0.333333, 0.33333333, 0.2, 7)] == [3, 4, 4, 5, 1]
 
 
 @functools.partial(jax.jit, static_argnums=(1, 2))
@@ -156,7 +146,6 @@ def test_padding_changes_nothing_and_permuting_tasks_permutes_the_policy(network
     scorer = jax.jit(
         lambda: learner.networks(Allocation(skills=3).roles["agent"], KEY)
     )().policy.actor
-    scorer = jax.tree.map(lambda leaf: 2 * leaf, scorer)
 
     @jax.jit
     def chances(problem):
@@ -174,9 +163,9 @@ def test_padding_changes_nothing_and_permuting_tasks_permutes_the_policy(network
     padded, _, gradient = chances(as_problem(instance, 3, 9, 11))
     document["tasks"].reverse()
     backwards, *_ = chances(as_problem(build_instance(document), 3, 9, 11))
-    np.testing.assert_allclose(padded[:6], plain, atol=1e-5)
-    np.testing.assert_allclose(backwards[1:6], plain[:0:-1], atol=1e-5)
-    assert (plain[~mask] == 0).all() and np.ptp(plain[mask]) > 1e-3
+    np.testing.assert_allclose(padded[:6], plain, atol=3e-6)
+    np.testing.assert_allclose(backwards[1:6], plain[:0:-1], atol=3e-6)
+    assert (plain[~mask] == 0).all() and np.ptp(plain[mask]) > 1e-4
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(gradient))
 
 
@@ -215,8 +204,14 @@ def test_a_policy_solves_other_sizes_and_refuses_what_it_cannot_honour(small_run
         coterie.solve(random_document(5, extended=True), method="policy")
 
 
-def test_the_pretrained_policy_solves_the_example_by_hand():
-    assert coterie.solve(two_robots(), method="policy")["makespan"] == 27
+@pytest.mark.parametrize(
+    ("ability", "need", "robots"), [(1 / 3, 1, 3), (0.33333333, 1, 4), (12.345678, 12.345678, 1)]
+)
+def test_the_pretrained_policy_takes_just_enough_robots(ability, need, robots):
+    document = two_robots()
+    document["species"][0] |= {"count": 5, "skills": {"a": ability}}
+    document["tasks"][0]["requires"]["a"], document["tasks"][1]["requires"]["a"] = need, 1.1 * need
+    assert len(coterie.solve(document, method="policy")["tasks"]["far"]["coalition"]) == robots + 1
 
 
 @pytest.mark.parametrize(

@@ -52,4 +52,4 @@ def test_commands_that_need_no_earlier_run_are_valid():
 def test_python_examples_run(code):
     Path("example.py").write_text(code)
     runpy.run_path("example.py")
-    assert list(Path("runs").glob("*/report.html"))
+    assert bool(list(Path("runs").glob("*/report.html"))) == ("coterie.train(" in code)

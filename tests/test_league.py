@@ -18,7 +18,7 @@ from coterie.envs.tabular import Inspection, RockPaperScissors
 from coterie.methods.selfplay.curriculum import Curriculum
 from coterie.methods.selfplay.league import League, Pick, snapshot_interval
 from coterie.methods.selfplay.options import LeagueOptions
-from coterie.methods.selfplay.tables import Plan
+from coterie.methods.selfplay.tables import Tables
 
 join = jax.jit(League.joined)
 
@@ -52,7 +52,7 @@ def test_opponents_come_evenly_from_the_window_and_the_lineages(delta, first):
     ("rule", "chances"), [("hard", (0.7111, 0.2778, 0.0111)), ("even", (0.32, 0.50, 0.18))]
 )
 def test_prioritised_chances(rule, chances):
-    met = Pick(jnp.zeros((1, 3), int), jnp.array([[0, 1, 4]]), jnp.array([[0, 1, 2]]))
+    met = Pick(jnp.zeros((1, 3), int), jnp.array([[0, 1, 4]]), jnp.array([[0, 1, 2]]), jnp.bool(0))
     league = league_after(2, 4).recorded(met, jnp.array([[1.0, 4, 8]]), jnp.full((1, 3), 8.0))
     found = league.chances(LeagueOptions(opponents=rule))[0, 0]
     np.testing.assert_allclose(found[met.place[0]], chances, atol=1e-4)
@@ -61,13 +61,13 @@ def test_prioritised_chances(rule, chances):
 def test_results_against_an_opponent_that_left_are_not_its_successor_s():
     league, zero, one = league_after(9, 4), jnp.zeros((1, 1), int), jnp.ones((1, 1))
     assert league.rounds[1] != 1
-    assert league.recorded(Pick(zero, zero + 1, zero + 1), one, one).bouts.sum() == 0
+    assert league.recorded(Pick(zero, zero + 1, zero + 1, zero > 0), one, one).bouts.sum() == 0
 
 
 @given(st.integers(1, 64), st.floats(0, 1), st.integers(1, 16))
 def test_tables_divide_the_environments_or_say_how_to(envs, latest, tables):
     try:
-        plan = Plan.of(LeagueOptions(latest=latest, tables=tables), envs)
+        plan = Tables.of(LeagueOptions(latest=latest, tables=tables), envs)
     except UserError as error:
         assert "learner.envs" in str(error)
         return

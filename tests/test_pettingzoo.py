@@ -13,8 +13,9 @@ import coterie
 from coterie import Box, Composite, Discrete
 from coterie.core.devices import seed_key
 from coterie.envs.building import build_env
-from coterie.nets.convolution import Image, images_in
+from coterie.nets.convolution import Image, images_in, spans_unit_range
 from coterie.nets.layers import Stem
+from coterie.runs.setup import build_setup, first_difference
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # the checkers' advice on style
 
@@ -45,13 +46,15 @@ def test_selfplay_solves_a_turn_based_game_with_masks_and_the_user_can_say_who_w
     method = {"name": "selfplay", "tables": 4, "tournament": 0}
     run = train(env=Nim, learner=learner, method=method, steps=4096, log={"report": False})
     assert [run.policy()(sticks, [1, 1, 1]) + 1 for sticks in (6, 3, 2)] == [2, 3, 2]
+    assert run.policy()({"observation": 3, "action_mask": [1, 1, 0]}) != 2
 
     def first_seat(**settings):
         result = coterie.evaluate(run, against="random", bouts=20, greedy=True, **settings)
-        return result["final"][0]["against"][0]["seats"][0]
+        seat = result["final"][0]["against"][0]["seats"][0]
+        return seat["wins"], seat["losses"]
 
-    assert first_seat() == {"wins": 10, "losses": 0, "draws": 0}
-    assert first_seat(env={"winner_info": "crowned"}) == {"wins": 0, "losses": 10, "draws": 0}
+    assert first_seat() == (10, 0)
+    assert first_seat(env={"winner_info": "crowned"}) == (0, 10)
 
 
 @pytest.mark.parametrize(
@@ -65,6 +68,30 @@ def test_names_of_a_real_game(name):
 def test_a_misspelt_game_gets_a_suggestion():
     with pytest.raises(coterie.UserError, match="Did you mean connect_four_v3"):
         coterie.resolve(env="pettingzoo:conect_four_v3", steps=1)
+
+
+@pytest.mark.parametrize(
+    ("space", "as_it_is"),
+    [
+        (Box(0, 255, (64, 64, 3), "uint8"), True),
+        (Box(0, 1, (6, 7, 2)), True),
+        (Box(0, 1, (4, 4), "uint8"), False),
+        (Box(0, 255, (7, 7, 3), "uint8"), False),
+        (Box(shape=(6, 7, 2)), False),
+    ],
+)
+def test_only_images_that_fill_0_to_1_go_without_a_normaliser(space, as_it_is):
+    assert spans_unit_range(space) == as_it_is
+
+
+def test_a_run_on_images_without_convolutions_continues_without_them():
+    settings = {"env": {"name": Shoal}, "steps": 1}
+    flat = build_setup(settings | {"learner": {"conv": []}}).config
+    older = flat.model_copy(
+        update={"learner": {k: v for k, v in flat.learner.items() if k != "conv"}}
+    )
+    for earlier in (flat, older):
+        assert first_difference(build_setup(settings, earlier), earlier) is None
 
 
 def test_images_are_found_in_any_layout():

@@ -97,13 +97,24 @@ def test_eval_plays_each_opponent_from_both_seats(duel, capsys):
 
 def test_an_exploiter_finds_the_best_response_and_outlives_its_victim_s_folder(duel):
     shutil.copytree(duel.path, "victim")
-    method = {"name": "exploiter", "victim": "victim", "yardsticks": []}
+    method = {"name": "exploiter", "victim": "victim"}
     run = train("inspection", "log.report=false", method=method, steps=51_200)
     shutil.rmtree("victim")
     (final,) = coterie.evaluate(run, bouts=4000)["final"]
     gain = duel.metrics[-1]["exploitability/newest"]
     assert final["against"][0]["opponent"] == "victim"
     assert final["win_percent"] == pytest.approx(50 + 50 * gain, abs=4)
+
+
+@pytest.mark.learning
+def test_an_exploiter_of_one_seat_plays_only_that_seat():
+    run = train(
+        "inspection", method={"name": "exploiter", "victim": "zero", "seat": 1}, steps=20_480
+    )
+    (against,) = coterie.evaluate(run, greedy=True)["final"][0]["against"]
+    assert [seat["bouts"] for seat in against["seats"]] == [0, 32] and against["wins"] == 32
+    with pytest.raises(coterie.UserError, match="only the seat that the run plays"):
+        coterie.evaluate(run, against=run)
 
 
 @pytest.mark.parametrize(
@@ -122,6 +133,8 @@ def test_an_exploiter_finds_the_best_response_and_outlives_its_victim_s_folder(d
         ("eval DUEL --against nowhere.npz", "no such file"),
         ("eval DUEL --against bouts=3", "needs an opponent"),
         ("eval DUEL --against weights.pkl", "holds a pickle"),
+        ("train inspection start_from=weights.pkl", "holds a pickle"),
+        ("train inspection method.latest=1 method.lineages=2", "never meet"),
         ("eval DUEL --against objects.npz", "holds a pickle"),
         ("eval DUEL --against junk.npz", "not an .npz file"),
         ("eval DUEL --against seat0.npz", "takes 9 observations"),

@@ -114,6 +114,25 @@ def test_iterations_repeat_and_results_scale_with_the_units():
     assert coterie.solve(document, iterations=1000, seed=4)["routes"] != first["routes"]
 
 
+@pytest.mark.parametrize("early", [0, 1])
+def test_releases_may_be_clock_times(early):
+    def makespan_after(release):
+        document = random_document(2, tasks=12)
+        for task in document["tasks"][early:]:
+            task["release"] = release
+        return coterie.solve(document, iterations=3000)["makespan"] - release
+
+    assert makespan_after(1.7e9) == pytest.approx(makespan_after(50), rel=0.01)
+
+
+def test_unread_keys_are_listed_and_a_weak_species_does_not_swell_the_limits():
+    document = json.loads(with_task(deadline=9, requires={"a": 5000}))
+    document["species"][0] |= {"count": 3000, "skills": {"a": 6000}}
+    document["species"][1] |= {"count": 10, "skills": {"a": 1, "b": 1}}
+    assert build_instance(document).largest_coalitions.tolist() == [11, 2]
+    assert coterie.solve(document, iterations=1)["ignored"] == ["deadline"]
+
+
 def test_no_tasks_and_no_robots():
     result = coterie.solve(two_robots(tasks=[]), plot="plan.png", out="plan.csv")
     assert (result["makespan"], result["gap"], result["routes"]) == (0, 0, {"A/0": [], "B/0": []})
@@ -145,6 +164,8 @@ def test_names_stay_text_in_every_output(capsys):
     with Path("s.csv").open(encoding="utf-8-sig") as file:
         assert {row["task"] for row in csv.DictReader(file)} == {"'" + names[0], names[1]}
     assert "&lt;b&gt;$x^$ 日本" in Path("s.svg").read_text("utf-8")
+    checked = [coterie.solve("in.json", check=name) for name in ("s.csv", "s.json")]
+    assert checked[0]["routes"] == checked[1]["routes"] and checked[1]["claim_holds"]
     assert run_command(["render", "in.json", "seconds=1", "--schedule", "s.json"]) == 0
     assert Image.open("schedule.gif").n_frames > 5
     assert run_command(["solve", "in.json", "--out", "in.json"]) == 2
@@ -182,6 +203,7 @@ def with_table(*rows):
         (with_task(duration=10**400), "should be finite"),
         (with_task(location=[1]), "task far: location is [1]"),
         (with_task(relase=5), "Did you mean release?"),
+        (with_task(release_time=5), "Did you mean release?"),
         (with_species(speed=0), "species A: speed is 0"),
         (with_species(count=1.5), "whole number"),
         (with_species(count=1e9), "the limit is 10,000"),
@@ -242,6 +264,10 @@ def test_spreadsheets_as_excel_saves_them(change, encoding):
         (lambda text: text.replace("600", '"1,200"'), "row 8, column release: 1,200 is ambiguous"),
         (lambda text: text.replace("240", "4:00"), "row 2, column duration: '4:00' is not"),
         (lambda text: text.replace("speed", "sped"), "Did you mean speed"),
+        (
+            lambda text: text.replace("tion", "tion (min)").replace("eed", "eed (m/s)"),
+            "units of time",
+        ),
         (lambda text: text.replace("duration", "time"), "no column duration"),
         (lambda text: text.replace("240", "240,5,0"), "row 2: it has more cells"),
     ],

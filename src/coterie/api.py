@@ -24,6 +24,7 @@ from coterie.runs.guests import Guests
 from coterie.runs.loop import Callback, Training
 from coterie.runs.plan import make_plan
 from coterie.runs.progress import ProgressBar
+from coterie.runs.referee import judge_of
 from coterie.runs.reuse import EvalOptions, Film, RenderOptions, reopened
 from coterie.runs.saved import Run
 from coterie.runs.sources import Settings, Source, overlaid, presets, read_overrides, read_source
@@ -105,7 +106,7 @@ def evaluate(
         (teams, step), seeds = run.weights, run.config.seed_numbers
         first = seeds[0] if options.seed is None else options.seed
         devices = find_devices(options.device, on_host=env.on_host)
-        guests = Guests(env) if names else Guests(env, run.folder, begun=True)
+        guests = Guests(env, run.folder, begun=not names)
         opponents = {name: guests.side(name) for name in names or run.method.rivals()}
         numbers = range(first, first + len(seeds))
         evaluator = evaluator_for(run.method, env, options, numbers, devices, opponents)
@@ -153,9 +154,16 @@ def render(
     """
     from coterie.reporting.video import check_video_path, write_schedule_video, write_video
 
-    if isinstance(run, Mapping) or schedule or robots or Path(run).expanduser().is_file():
+    if (
+        isinstance(run, Mapping)
+        or schedule
+        or robots
+        or Path(run).suffix.lower() in (".json", ".csv")
+    ):
         path = Path(out or "schedule.gif").expanduser()
         check_video_path(path)
+        if against:
+            raise UserError("--against is for a run in a game for two, not for an instance.")
         length = parse(Film, {**read_overrides(overrides), **settings}).seconds
         instance = open_instance(run, robots, distances)
         check_drawable(instance)
@@ -169,13 +177,21 @@ def render(
         env, options = reopened(run, RenderOptions, changes, _USUAL_BOUTS if against else {})
         run.member(options.member, options.seed)
         teams, member = run.teams_of(options.seed), options.member
-        if against:
-            theirs, ours = Guests(env).side(os.fspath(against)), run.method.pair(teams, member)
-            lineup = bout_lineup(env, side_of(teams, ours), theirs, greedy=options.greedy)
+        if opponent := against or run.method.usual_opponent():
+            theirs = Guests(env, run.folder, begun=not against).side(os.fspath(opponent))
+            ours = side_of(teams, run.method.pair(teams, member))
+            lineup = bout_lineup(env, ours, theirs, greedy=options.greedy)
         else:
             lineup = run.method.lineup(env, teams, member, greedy=options.greedy)
         with jax.default_device(find_devices("cpu", on_host=True)[0]):
-            return write_video(env, lineup, path, seed=options.episode, seconds=options.seconds)
+            return write_video(
+                env,
+                lineup,
+                judge_of(run.method),
+                path,
+                seed=options.episode,
+                seconds=options.seconds,
+            )
 
 
 def check_env(env: Any) -> None:
@@ -208,6 +224,8 @@ def to_gymnasium(
         built = _checked_env(env, options)
         if against is not None:
             built = AgainstFrozen.facing(built, Guests(built).side(os.fspath(against)), seat)
+        elif seat is not None:
+            raise UserError("seat is for a game for two. Name an opponent too, as against=...")
         elif (agents := sum(role.agents for role in built.roles.values())) > 1:
             raise UserError(
                 f"Gymnasium has one agent, and this environment has {agents}. Use to_pettingzoo, "

@@ -1,6 +1,7 @@
 """The verb `solve`. It stands apart from the others so that the search starts without JAX."""
 
 import json
+import math
 import os
 import time
 from collections.abc import Mapping
@@ -68,7 +69,7 @@ def solve(
         plot: Where to draw the Gantt chart and the map, as .png, .svg or .pdf.
         settings: `method`, `seconds`, `iterations`, `workers`, `samples`, `policy` and `seed`.
     """
-    options = parse(SolveOptions, settings)
+    options, problem = parse(SolveOptions, settings), open_instance(instance, robots, distances)
     inputs = [
         Path(x) for x in (instance, robots, distances, check) if isinstance(x, str | os.PathLike)
     ]
@@ -81,7 +82,6 @@ def solve(
         )
         if path is not None
     }
-    problem = open_instance(instance, robots, distances)
     schedule, about = find_schedule(problem, options, check)
     result = {"makespan": schedule.makespan, **about, **schedule.metrics(), **schedule.document()}
     for path in outputs.values():
@@ -91,6 +91,8 @@ def solve(
 
 def open_instance(instance: Document, robots: File | None, distances: File | None) -> Instance:
     if isinstance(instance, Mapping):
+        if robots or distances:
+            raise UserError("robots and distances go with a CSV file of tasks, not with a dict.")
         return build_instance(instance)
     path = Path(instance).expanduser()
     if robots is not None:
@@ -115,12 +117,15 @@ def find_schedule(
             raise UserError(
                 "A schedule that is given is only scored. Drop the options for solving."
             )
-        document = given if isinstance(given, Mapping) else read_json(Path(given).expanduser())
+        document = given if isinstance(given, Mapping) else _read_plan(Path(given).expanduser())
         routes, about = read_routes(instance, document), {"method": "check"}
         if isinstance(claimed := document.get("makespan"), int | float) and abs(claimed) < 1e300:
             about["claimed"] = claimed
     elif not instance.tasks:
-        routes, about = [[] for _ in instance.robots], {"method": "search"}
+        routes, about = (
+            [[] for _ in instance.robots],
+            {"method": "policy" if options.by_policy else "search"},
+        )
     elif options.by_policy:
         routes, about = _by_policy(instance, options)
     else:  # at every size and budget measured, the search alone does best
@@ -129,9 +134,11 @@ def find_schedule(
         budget = {
             name: getattr(options, name) for name in ("seconds", "iterations", "workers", "seed")
         }
-        routes, about = search(instance, bound, **budget)
+        routes, about = search(instance, bound, started, **budget)
     schedule = timed(instance, routes)
-    bound = min(bound, schedule.makespan)
+    if "claimed" in about:
+        about["claim_holds"] = math.isclose(about["claimed"], schedule.makespan, rel_tol=1e-6)
+    bound, about["ignored"] = min(bound, schedule.makespan), list(instance.ignored)
     gap = schedule.makespan / bound - 1 if bound else None if schedule.makespan else 0.0
     return schedule, {
         "lower_bound": bound,
@@ -141,17 +148,19 @@ def find_schedule(
     }
 
 
+def _read_plan(path: Path) -> Any:
+    from coterie.scheduling.spreadsheets import read_plan
+
+    return read_plan(path) if path.suffix.lower() == ".csv" else read_json(path)
+
+
 def _by_policy(instance: Instance, options: SolveOptions) -> tuple[Routes, dict[str, Any]]:
     from coterie.methods.dispatch import dispatch
     from coterie.runs.saved import Run
 
     name = options.policy or "pretrained:allocate"
     run = Run(name)
-    if (
-        run.reference == name
-        and "@" not in Path(name).name
-        and run.folder.policy_file("best").exists()
-    ):
+    if not name.endswith(f"@{run.which}") and run.folder.policy_file("best").exists():
         run = Run(f"{name}@best")
     return dispatch(instance, run.member(0), options.samples, options.seed, options.seconds)
 

@@ -198,4 +198,5 @@ def run_command(arguments: Sequence[str]) -> int:
 
 def main() -> None:
     sys.path.append(str(Path.cwd()))  # so that `env.name=my_module:MyEnv` finds a file here
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(run_command(sys.argv[1:]))

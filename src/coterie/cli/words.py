@@ -1,7 +1,6 @@
 """The verbs' results, as text for a person."""
 
 import json
-import math
 import shutil
 import textwrap
 from collections.abc import Sequence
@@ -67,6 +66,9 @@ def comparison(result: Result) -> str:
 def video(result: Result) -> str:
     if "makespan" in result:
         return f"Wrote {result['video']}: makespan {result['makespan']:.6g}."
+    if "winner" in result:
+        winner = "nobody" if result["winner"] is None else f"seat {result['winner']}"
+        return f"Wrote {result['video']}: {result['steps']} steps, won by {winner}."
     return f"Wrote {result['video']}: {result['steps']} steps, return {result['return']:,.2f}."
 
 
@@ -79,7 +81,7 @@ def schedule(result: Result) -> str:
     lines = [_table([["task", "start", "end", "robots"], *rows])]
     if len(tasks) > _MOST_TASK_ROWS:
         lines.append(f"... and {len(tasks) - _MOST_TASK_ROWS:,} more. --out writes them all.")
-    makespan, claimed = result["makespan"], result.get("claimed", result["makespan"])
+    makespan = result["makespan"]
     gap = "" if result["gap"] is None else f" {result['gap']:.1%}"
     lines.append(
         f"\nMakespan {makespan:.6g},{gap} above the lower bound of {result['lower_bound']:.6g}."
@@ -87,10 +89,14 @@ def schedule(result: Result) -> str:
     if result["method"] != "check":
         stopped = ", stopped early" * result.get("interrupted", False)
         lines.append(f"Found by the {result['method']} in {result['seconds']:.1f} s{stopped}.")
-    elif math.isclose(claimed, makespan, rel_tol=1e-6):
+    elif result.get("claim_holds", True):
         lines.append("The schedule is valid.")
     else:
-        lines.append(f"The routes are valid, but the file claims a makespan of {claimed:.6g}.")
+        lines.append(
+            f"The routes are valid, but the file claims a makespan of {result['claimed']:.6g}."
+        )
+    if result["ignored"]:
+        lines.append(f"Ignored in the instance: {', '.join(map(repr, result['ignored']))}.")
     return "\n".join(lines)
 
 
@@ -98,7 +104,18 @@ def _bouts(final: Sequence[Result]) -> str:
     def share(count: int, total: int, interval: Sequence[float]) -> str:
         return f"{count / total:.0%} ({interval[0]:.0%} to {interval[1]:.0%})" if total else "-"
 
-    rows = [["seed", "opponent", "wins", "losses", "draws", "won (95% interval)", "of decided"]]
+    rows = [
+        [
+            "seed",
+            "opponent",
+            "wins",
+            "losses",
+            "draws",
+            "won (95% interval)",
+            "of decided",
+            "by seat",
+        ]
+    ]
     for result in final:
         for each in result["against"]:
             lineage = f" (lineage {each['lineage']})" if "lineage" in each else ""
@@ -108,6 +125,7 @@ def _bouts(final: Sequence[Result]) -> str:
                     *map(str, [result["seed"], each["opponent"] + lineage, *counts]),
                     share(counts[0], sum(counts), intervals["wins"]),
                     share(counts[0], sum(counts[:2]), intervals["decided"]),
+                    ", ".join("{wins}-{losses}-{draws}".format(**seat) for seat in each["seats"]),
                 ]
             )
     return _table(rows)

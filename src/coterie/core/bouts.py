@@ -4,9 +4,8 @@ Seats are numbered in the order of the roles: one role of two agents, or two rol
 """
 
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -16,7 +15,7 @@ from coterie.core import trees
 from coterie.core.env import NOBODY, Env, Role, Verdict, View
 from coterie.core.errors import UserError
 from coterie.core.options import NonNegative, Options
-from coterie.core.policy import Policy
+from coterie.core.policy import Policy, RandomPolicy, Slack
 from coterie.core.rollout import Actor
 
 Side = tuple[Any, Any]  # a Policy for each seat; None for one that this side cannot take
@@ -77,6 +76,8 @@ def blank_memories(sides: Sequence[Side]) -> Any:
 def facing(ours: Side, theirs: Side) -> tuple[Side, Side, list[int]]:
     """Both sides with their gaps filled by the other, and the seats that ours can take."""
     open_seats = [s for s in (0, 1) if ours[s] is not None and theirs[1 - s] is not None]
+    if not open_seats:
+        raise UserError("This opponent plays only the seat that the run plays. Choose another.")
     first, second = (
         tuple(b if a is None else a for a, b in zip(own, other, strict=True))
         for own, other in ((ours, theirs), (theirs, ours))
@@ -84,21 +85,9 @@ def facing(ours: Side, theirs: Side) -> tuple[Side, Side, list[int]]:
     return (first[0], first[1]), (second[0], second[1]), open_seats
 
 
-class Yardstick(Policy):
-    """`random`, or else `zero`: limp, or the first allowed action. One class compiles once."""
-
-    random: Array
-    role: Role = eqx.field(static=True)
-
-    @classmethod
-    def named(cls, name: str, role: Role) -> Self:
-        return cls(np.asarray(name == "random"), role)  # type: ignore[arg-type]
-
-    def act(
-        self, memory: Any, view: View, *, key: Array, greedy: Array | bool = False
-    ) -> tuple[Any, Array]:
-        space = self.role.action
-        return memory, jnp.where(self.random, space.sample(key, view.mask), space.first(view.mask))
+def yardstick(role: Role, *, zero: bool) -> Policy:
+    """`zero` or `random`. They have one form, so that they compile once."""
+    return Slack(RandomPolicy(role.action), np.asarray(zero), role.action)  # type: ignore[arg-type]
 
 
 class Judge(Options):

@@ -10,10 +10,10 @@ class UserError(Exception):
     """Names a cause and its mend in a line or two. The command prints it and exits with 2."""
 
 
-def suggestion(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str:
+def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence offering the nearest choice, or all of them when none is near."""
     choices = list(choices)
-    nearest = difflib.get_close_matches(word, choices, n=1, cutoff=cutoff)
+    nearest = difflib.get_close_matches(word, choices, n=1)
     if nearest:
         return f"Did you mean {nearest[0]}?"
     return f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."

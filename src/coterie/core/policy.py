@@ -50,3 +50,20 @@ class RandomPolicy(Policy):
         self, memory: Any, view: View, *, key: Array, greedy: Array | bool = False
     ) -> tuple[Any, Array]:
         return memory, self.space.sample(key, view.mask)
+
+
+class Slack(Policy):
+    """Another policy, or where `limp`, the zero action."""
+
+    policy: Policy
+    limp: Array
+    space: ActionSpace = eqx.field(static=True)
+
+    def blank_memory(self) -> Any:
+        return self.policy.blank_memory()
+
+    def act(
+        self, memory: Any, view: View, *, key: Array, greedy: Array | bool = False
+    ) -> tuple[Any, Array]:
+        memory, action = self.policy.act(memory, view, key=key, greedy=greedy)
+        return memory, jnp.where(self.limp, self.space.first(view.mask), action)

@@ -87,7 +87,7 @@ def check_values(env: Env, episodes: int = 4, steps: int = 200) -> None:
             _check_within(
                 f"{owner}observation", role.observation, trees.take(seen.observation, seen.active)
             )
-        if not env.turn_based and (next_views[name].active & ~view.active).any():
+        if env.saveable and not env.turn_based and (next_views[name].active & ~view.active).any():
             raise UserError(f"env: {owner}active turns on mid-episode. Set turn_based = True.")
         if not np.isfinite(rewards[name][view.active]).all():
             raise UserError(f"env: {owner}reward is not always finite.")

@@ -26,6 +26,7 @@ from coterie.envs.gymnasium_spaces import (
 from coterie.envs.hosted import Driver, Handle, HostedEnv
 
 _MASK = "action_mask"
+_MOST_SILENT_BOUTS = 100  # of one environment, without the key that names the winner
 
 
 def find_factory(name: str) -> Callable[..., Any]:
@@ -53,7 +54,7 @@ def find_factory(name: str) -> Callable[..., Any]:
     raise UserError(f"env.name: the module {name} has no function parallel_env or env.")
 
 
-class ParallelEnv(HostedEnv):
+class PettingZooEnv(HostedEnv):
     winner_info: str | None = None
 
     step_seconds = 1.5e-4
@@ -65,15 +66,15 @@ class ParallelEnv(HostedEnv):
         return Verdict(state.winner) if self.winner_info else None
 
 
-class TurnBasedEnv(ParallelEnv):
+class TurnBasedEnv(PettingZooEnv):
     turn_based = True
 
     def driver(self, env: Any) -> Driver:
         return _TurnDriver(env, self.winner_info)
 
 
-def adapter_for(env: Any) -> type[ParallelEnv]:
-    return TurnBasedEnv if isinstance(env, pettingzoo.AECEnv) else ParallelEnv
+def adapter_for(env: Any) -> type[PettingZooEnv]:
+    return TurnBasedEnv if isinstance(env, pettingzoo.AECEnv) else PettingZooEnv
 
 
 class _Agent:
@@ -96,7 +97,7 @@ class _Agent:
 
 class _ParallelDriver(Driver):
     def __init__(self, env: Any, winner_info: str | None) -> None:
-        self.env, self._winner_info = env, winner_info
+        self.env, self._winner_info, self._silent_bouts = env, winner_info, 0.0
         observations, infos = self._begin(0)
         if not getattr(env, "possible_agents", None):
             raise UserError("env: it must list every agent that can appear in possible_agents.")
@@ -137,16 +138,33 @@ class _ParallelDriver(Driver):
         observations, rewards, terminations, truncations, infos = self._play(chosen)
         step, self.over = self.shown.step, not self._anyone_left(terminations, truncations)
         cut_short = [n for n in self._places if truncations.get(n) and not terminations.get(n)]
-        for seat, (name, (_, role, index)) in enumerate(self._places.items()):
+        for name, (_, role, index) in self._places.items():
             step.reward[role][index] = rewards.get(name, 0.0)
-            if terminations.get(name) or (self.over and name not in cut_short):
-                step.terminated[role][index] = True
-            if self._winner_info and (infos.get(name) or {}).get(self._winner_info):
-                alone = self.shown.winner in (NOBODY, seat)
-                self.shown.winner[...] = seat if alone else NOBODY
+            ends = terminations.get(name) or (self.over and name not in cut_short)
+            if ends or name in terminations:  # an agent that has left stays so until it returns
+                step.terminated[role][index] = bool(ends)
+        if self._winner_info:
+            self._note_winner(infos)
         step.truncated[...] = self.over and bool(cut_short)
         # Values bootstrap from what an agent last sees, so one that is cut short stays active.
         self._show(observations, infos, cut_short if self.over else self._acting())
+
+    def _note_winner(self, infos: Mapping[Any, Any]) -> None:
+        """An info's value is true for the winner, or is the winner's name."""
+        said = {
+            name: info[self._winner_info]
+            for name, info in infos.items()
+            if self._winner_info in (info or ())
+        }
+        named = {x if isinstance(x, str) else name for name, x in said.items() if x}
+        seats = [seat for seat, name in enumerate(self._places) if name in named]
+        if seats:
+            self.shown.winner[...] = seats[0] if len(seats) == 1 else NOBODY
+        self._silent_bouts = -np.inf if said else self._silent_bouts + self.over
+        if self._silent_bouts == _MOST_SILENT_BOUTS:
+            raise UserError(
+                f"no info held env.winner_info={self._winner_info} in many bouts. Check it."
+            )
 
     def _begin(self, seed: int | None) -> tuple[Mapping[Any, Any], Mapping[Any, Any]]:
         return self.env.reset(seed=seed)

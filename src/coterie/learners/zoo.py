@@ -9,6 +9,7 @@ import numpy as np
 
 from coterie.core.env import Role
 from coterie.core.errors import UserError, first_line
+from coterie.core.files import PickleRefused, refuse_pickle
 from coterie.core.spaces import Box
 from coterie.learners.base import Networks
 from coterie.learners.ppo import PPO
@@ -20,7 +21,6 @@ from coterie.nets.policy import ActorNetwork, Encoder, NetworkPolicy
 
 LARGEST_BYTES = 2**27
 
-_PICKLE_STARTS = (b"\x80", b"(", b"c")
 _CLIP = 5.0
 
 
@@ -49,18 +49,11 @@ def read_zoo(path: Path, role: Role) -> tuple[Networks, PPO]:
 
 
 def _arrays(path: Path) -> dict[str, np.ndarray]:
-    with path.open("rb") as file:
-        pickled = file.read(1) in _PICKLE_STARTS
-    refusal = UserError(
-        f"{path} holds a pickle, which could run any code, so Coterie does not load it.\n"
-        "Give a run folder, or the weights as plain arrays in an .npz file."
-    )
-    if pickled:
-        raise refusal
+    refuse_pickle(path)
     try:
         with zipfile.ZipFile(path) as archive:
             if any(name.endswith(".pkl") for name in archive.namelist()):
-                raise refusal
+                raise PickleRefused(path)
             if sum(entry.file_size for entry in archive.infolist()) > LARGEST_BYTES:
                 raise UserError(f"{path} unpacks to over {LARGEST_BYTES >> 20} MB, the limit.")
         with np.load(path, allow_pickle=False) as file:
@@ -69,7 +62,7 @@ def _arrays(path: Path) -> dict[str, np.ndarray]:
         raise
     except Exception as error:
         if "allow_pickle" in str(error):
-            raise refusal from None
+            raise PickleRefused(path) from None
         raise UserError(
             f"{path} is not an .npz file of weights ({first_line(error)}). "
             "For a run of Coterie's, give its folder."

@@ -117,6 +117,8 @@ class AllocateState(eqx.Module):
 class AllocateTrainer(Trainer):
     """Episodes differ in length, so a round makes whole updates until it has its decisions."""
 
+    sized_by = "seeds, env.tasks, learner.group or learner.envs"
+
     def __init__(self, options: Allocate, env: Allocation, learner: Reinforce) -> None:
         self.options, self.env, self.learner = options, env, learner
         self.role = env.roles[AGENT]

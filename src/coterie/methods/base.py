@@ -25,6 +25,8 @@ from coterie.core.rollout import Actor, Ending, play_episode
 from coterie.learners.base import BaseLearner, Learner
 from coterie.methods.team import Team
 
+Pair = tuple[int | None, int | None]  # the members in seats 0 and 1; None for a seat left empty
+
 
 class LoadMember(Protocol):
     """A method's way to policies from outside its run."""
@@ -41,6 +43,7 @@ class Trainer(ABC):
 
     round_steps: int  # environment steps of one learner in one round
     copies: int = 1  # learners that step environments of their own
+    sized_by: str = "seeds, learner.envs, learner.hidden or the batch size"  # for messages
     tournament_bouts: int = 1  # between each two `veterans`
 
     @abstractmethod
@@ -116,7 +119,11 @@ class Method(Options):
         """Opponents by name. With any, an evaluation is bouts against them and not `evaluate`."""
         return ()
 
-    def pair(self, teams: Sequence[Team], member: int) -> tuple[int, int]:
+    def usual_opponent(self) -> str | None:
+        """Whom a video shows the run against, if not itself."""
+        return None
+
+    def pair(self, teams: Sequence[Team], member: int) -> Pair:
         """In a two-player game: the members in seats 0 and 1 when `member` plays."""
         return 0, teams[-1].members[-1]
 

@@ -1,7 +1,7 @@
 """What the methods for two-player games share: sides, yardsticks, and how they are shown."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
 from jax import Array
@@ -12,23 +12,17 @@ from coterie.core import bouts, trees
 from coterie.core.bouts import Judge, Side
 from coterie.core.env import Env
 from coterie.core.layout import Split
-from coterie.core.options import Listed
-from coterie.methods.base import Lineup, Method, score
+from coterie.methods.base import Lineup, Method, Pair, score
 from coterie.methods.team import Team, find_member
 
 
 class Contest(Judge, Method):
     share: bool = True
     """Where both seats have one role, let one policy play both. Otherwise each has its own."""
-    yardsticks: Annotated[tuple[str, ...], Listed] = ("random",)
-    """Whom evaluations play: `random`, `zero`, runs or `.npz` files. Never trained against."""
 
     key_figure: ClassVar[str] = "eval/win_percent"
     scores: ClassVar[tuple[str, ...]] = ("win_percent", "return")
     usual_evaluation: ClassVar[dict[str, Any]] = {"episodes": 32, "greedy": False}
-
-    def rivals(self) -> tuple[str, ...]:
-        return self.yardsticks
 
     def sides(self, env: Env) -> list[tuple[int, ...]]:
         """The seats of each policy in a lineage."""
@@ -44,7 +38,9 @@ class Contest(Judge, Method):
         self, env: Env, teams: Sequence[Team], episodes: Split, key: Array, *, greedy: bool
     ) -> dict[str, Array]:
         """Only for a run without yardsticks."""
-        lineups = [self.lineup(env, teams, pair[0], greedy=greedy) for pair in pairs(self, teams)]
+        lineups = [
+            self.lineup(env, teams, pair[0] or 0, greedy=greedy) for pair in pairs(self, teams)
+        ]
         results = [score(env, lineup, episodes, key) for lineup in lineups]
         returns, lengths = (
             jnp.concatenate([each[name].reshape(len(teams), -1).mean(1) for each in results])
@@ -65,18 +61,21 @@ class Contest(Judge, Method):
         names = {key: key.partition("/")[2] for row in evaluated[0] for key in row if key != "step"}
         return [*curves("Bouts won in evaluation", "share of bouts", evaluated, names)]
 
-    def pair(self, teams: Sequence[Team], member: int) -> tuple[int, int]:
+    def pair(self, teams: Sequence[Team], member: int) -> Pair:
         first = member - member % len(teams)
         return first, first + len(teams) - 1
 
 
-def pairs(method: Method, teams: Sequence[Team]) -> list[tuple[int, int]]:
+def pairs(method: Method, teams: Sequence[Team]) -> list[Pair]:
     """For each lineage, the members that play seats 0 and 1."""
-    return sorted({method.pair(teams, member) for team in teams for member in team.members})
+    members = sorted(member for team in teams for member in team.members)
+    return list(dict.fromkeys(method.pair(teams, member) for member in members))
 
 
-def side_of(teams: Sequence[Team], pair: tuple[int, int]) -> Side:
-    first, second = (trees.take(find_member(teams, member).networks.policy, 0) for member in pair)
+def side_of(teams: Sequence[Team], pair: Pair) -> Side:
+    first, second = (
+        None if x is None else trees.take(find_member(teams, x).networks.policy, 0) for x in pair
+    )
     return first, second
 
 

@@ -1,5 +1,6 @@
 """A trained allocation policy at work: on the environment's instances, or on the user's."""
 
+import contextlib
 import time
 from collections.abc import Callable
 from typing import Any
@@ -23,7 +24,7 @@ from coterie.methods.team import Team
 from coterie.nets.allocation.policy import Scorer
 from coterie.nets.allocation.sight import skills_in
 from coterie.scheduling.instance import Instance
-from coterie.scheduling.schedule import Routes
+from coterie.scheduling.schedule import Routes, timed
 
 _MOST_PAIRS_AT_ONCE = 500_000  # of a task and a robot, over the samples of one batch
 
@@ -47,8 +48,24 @@ def dispatch(
     instance: Instance, team: Team, samples: int | None, seed: int, seconds: float | None
 ) -> tuple[Routes, dict[str, Any]]:
     """Greedily, or the best of `samples`, of which `seconds` or Ctrl-C may cut the number."""
+    for wary in (False, True):  # rounding may pass a coalition that falls short by a millionth
+        routes, about = _dispatch(instance, team, samples, seed, seconds, wary)
+        with contextlib.suppress(UserError):
+            return timed(instance, routes).routes, about
+    raise UserError("A skill's amounts differ too much in size for a policy. Use --method auto.")
+
+
+def _dispatch(
+    instance: Instance,
+    team: Team,
+    samples: int | None,
+    seed: int,
+    seconds: float | None,
+    wary: bool,
+) -> tuple[Routes, dict[str, Any]]:
     env, wanted = _env_for(instance, team, order="random" if samples else "number"), samples or 1
-    batches = -(-wanted * env.sizes[1] * env.sizes[2] // _MOST_PAIRS_AT_ONCE)
+    (_, tasks, robots), paper = env.sizes, getattr(team.learner, "network", "") == "paper"
+    batches = -(-wanted * tasks * (robots + tasks * paper) // _MOST_PAIRS_AT_ONCE)
     at_once = -(-wanted // batches)
 
     @jax.jit
@@ -71,7 +88,7 @@ def dispatch(
     with jax.enable_x64(False):
         given = (
             trees.take(team.networks.policy.actor, 0),
-            as_problem(instance, *env.sizes),
+            as_problem(instance, *env.sizes, wary=wary),
             np.uint32(seed),
         )
         play = best_of_batch.lower(*given, np.int32(0)).compile()
@@ -106,7 +123,10 @@ def _env_for(instance: Instance, team: Team, order: Any) -> Sized:
         raise UserError(f"This policy knows {trained} skills, but the instance has {skills}.")
     sizes = (max(skills, trained), rounded(len(instance.tasks)), rounded(len(instance.robots)))
     decisions = len(instance.robots) + int(instance.largest_coalitions.sum())
-    return Sized(padded=sizes, decisions=2 ** max(decisions, 255).bit_length(), order=order)
+    decisions += int(np.count_nonzero(instance.requires))  # wary rounding may take one robot more
+    env = Sized(padded=sizes, decisions=2 ** max(decisions, 255).bit_length(), order=order)
+    _ = env.roles  # refuses sizes past the limits
+    return env
 
 
 def dispatcher(env: Env, team: Team, *, greedy: bool) -> Lineup:

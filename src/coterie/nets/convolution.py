@@ -58,6 +58,15 @@ def images_in(space: Space, start: int = 0) -> tuple[Image, ...]:
     return (Image(start, shape[0], shape[1], shape[2]),) if min(shape[:2]) >= 3 else ()
 
 
+def spans_unit_range(space: Space) -> bool:
+    """Whether it is an image whose features fill much of 0 to 1. Small ones of bytes hold codes."""
+    if not (isinstance(space, Box) and (images := images_in(space))):
+        return False
+    if space.dtype == "uint8":
+        return space.high.max() == 255 and _stride(images[0].height, images[0].width) == 4
+    return space.high.max() == 1 and space.low.min() >= -1
+
+
 def patches(pixels: Array) -> Array:
     """Each window's values along the last axis, so that a convolution is one matrix product.
 

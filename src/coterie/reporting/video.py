@@ -13,8 +13,9 @@ import numpy as np
 from PIL import Image
 
 from coterie.core import rollout
+from coterie.core.bouts import Judge
 from coterie.core.devices import seed_key
-from coterie.core.env import Env
+from coterie.core.env import NOBODY, Env
 from coterie.core.errors import UserError
 from coterie.core.files import atomically
 from coterie.core.host import finish
@@ -33,7 +34,7 @@ def check_video_path(path: Path) -> None:
 
 
 def write_video(
-    env: Env, lineup: Lineup, path: Path, *, seed: int, seconds: float
+    env: Env, lineup: Lineup, judge: Judge, path: Path, *, seed: int, seconds: float
 ) -> dict[str, Any]:
     """At the pace of simulated time, until the episode ends or `seconds` of video are made."""
     env = env.fork(drawn=True)
@@ -54,11 +55,21 @@ def write_video(
                 yield env.render(jax.device_get(play.episode.state))
 
     write_frames(path, frames(), frame_seconds)
-    return {
+    episode = play.episode
+    result = {
         "video": str(path),
-        "steps": int(play.episode.length),
-        "return": float(play.episode.returns.mean()),
+        "steps": int(episode.length),
+        "return": float(episode.returns.mean()),
     }
+    if len(episode.returns) == 2 and play.ended:
+        winner = int(
+            judge.decide(env, env.verdict(episode.state), episode.returns, play.failed).winner
+        )
+        result |= {
+            "returns": episode.returns.tolist(),
+            "winner": None if winner == NOBODY else winner,
+        }
+    return result
 
 
 def write_schedule_video(schedule: Schedule, path: Path, seconds: float) -> dict[str, Any]:

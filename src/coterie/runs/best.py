@@ -28,6 +28,7 @@ class Best(eqx.Module):
     ) -> "Best":
         """By the higher return, unless `promoted` says for each seed."""
         returns = np.array([result["returns"] for result in results], float)
+        returns = np.nan_to_num(returns, nan=-np.inf)  # a member without any score keeps its latest
         better = np.array(promoted)[:, None] if promoted else returns >= self.returns
 
         def merged(new: Team, old: Team) -> Team:

@@ -66,7 +66,7 @@ class Engine:
             bulk = trees.size_in_bytes([shape for shape, place in leaves if place.bulk])
             mend = "The replay buffers take most: lower learner.replay_size or seeds."
             if bulk < needed / 2:
-                mend = "Lower seeds, learner.envs, learner.hidden or the batch size."
+                mend = f"Lower {self.trainer.sized_by}."
             raise UserError(
                 f"This run needs {needed / 1e9:,.1f} GB of memory, but {free / 1e9:,.1f} GB "
                 f"is free.\n{mend}"

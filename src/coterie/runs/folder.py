@@ -10,6 +10,7 @@ import filelock
 
 from coterie.analysis.history import Row
 from coterie.core.errors import UserError
+from coterie.core.files import refuse_pickle
 from coterie.core.options import parse
 from coterie.runs.config import Config
 from coterie.runs.yaml_text import read_yaml
@@ -55,6 +56,8 @@ class RunFolder:
         return self.config.is_file() and self.checkpoints.is_dir()
 
     def stored_config(self) -> Config:
+        if self.path.is_file():
+            refuse_pickle(self.path)
         if not self.holds_run():
             raise UserError(
                 f"{self.path} is not a run folder: it has no config.yaml and checkpoints/."

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from coterie.core import trees
-from coterie.core.bouts import Side, Yardstick, seats_of
+from coterie.core.bouts import Side, seats_of, yardstick
 from coterie.core.env import Env, Role
 from coterie.core.errors import UserError, suggestion
 from coterie.learners.zoo import read_zoo
@@ -26,17 +26,21 @@ class Guests:
         self._unsaved: dict[Path, Team] = {}
 
     def __call__(self, run: str, member: int) -> Team:
-        return self._kept(f"{run}#{member}", lambda: Run(run).member(member))
+        team = self._kept(f"{run}#{member}", lambda: Run(run).member(member))
+        assert team
+        return team
 
     def side(self, name: str) -> Side:
         """An opponent for a two-player game."""
         seats = [role for _, role in seats_of(self._env, "Playing against an opponent")]
         if name in _SCRIPTED:
-            return Yardstick.named(name, seats[0]), Yardstick.named(name, seats[1])
+            return yardstick(seats[0], zero=name == "zero"), yardstick(
+                seats[1], zero=name == "zero"
+            )
 
         def policy(seat: int) -> object:
             team = self._kept(f"{name}#seat {seat}", lambda: _seated(name, seat, seats[seat]))
-            return trees.take(team.networks.policy, 0)
+            return team and trees.take(team.networks.policy, 0)
 
         taken = self._seats_taken(name)
         return policy(0) if 0 in taken else None, policy(1) if 1 in taken else None
@@ -59,18 +63,19 @@ class Guests:
             "seat0 or seat1 in the file's name."
         )
 
-    def _kept(self, label: str, load: Callable[[], Team]) -> Team:
+    def _kept(self, label: str, load: Callable[[], Team | None]) -> Team | None:
         if self._folder is None:
             return load()
         copy = self._folder.checkpoints / f"guest-{zlib.crc32(label.encode()):08x}.safetensors"
         if self._begun and copy.exists():
             return trees.take(load_teams(copy, Run(self._folder.path).refuse_own_code)[0][0], 0)
-        if copy not in self._unsaved:
-            self._unsaved[copy] = load()
-        return self._unsaved[copy]
+        if copy not in self._unsaved and (team := load()):
+            self._unsaved[copy] = team
+        return self._unsaved.get(copy)
 
 
-def _seated(name: str, seat: int, role: Role) -> Team:
+def _seated(name: str, seat: int, role: Role) -> Team | None:
+    """None for an exploiter that took the other seat."""
     path = Path(name).expanduser()
     if path.is_file():
         networks, learner = read_zoo(path, role)
@@ -84,9 +89,12 @@ def _seated(name: str, seat: int, role: Role) -> Team:
         )
     run = Run(name)
     teams = run.teams_of(None)
-    if sum({team.role_name: team.role.agents for team in teams}.values()) != 2:
+    pair = run.method.pair(teams, 0)
+    if None not in pair and sum({x.role_name: x.role.agents for x in teams}.values()) != 2:
         raise UserError(f"{name} was not trained in a game for two, so it cannot be an opponent.")
-    team = run.member(run.method.pair(teams, 0)[seat])
+    if (member := pair[seat]) is None:
+        return None
+    team = run.member(member)
     if not team.role.fits(role):
         raise UserError(
             f"{name} has the wrong shape: it plays {team.role.observation} and {team.role.action}, "

@@ -8,11 +8,13 @@ from coterie.core import trees
 from coterie.core.bouts import Side
 from coterie.core.devices import find_devices, start_jax
 from coterie.core.errors import UserError
+from coterie.core.options import described
 from coterie.methods.team import Team
 from coterie.runs.checkpoints import Checkpoint
 from coterie.runs.engine import Engine
 from coterie.runs.folder import RunFolder
 from coterie.runs.guests import Guests
+from coterie.runs.saved import Run
 from coterie.runs.setup import Setup, build_setup, first_difference, with_cadence
 from coterie.runs.sources import Settings
 from coterie.runs.trackers import check_installed
@@ -37,7 +39,8 @@ def make_plan(settings: Settings, folder: RunFolder | None) -> Plan:
     start_jax()
     checkpoint = _checkpoint_in(folder) if folder else None
     stored = checkpoint.config if checkpoint else None
-    setup = build_setup(settings, stored)
+    donor = described(settings.get("start_from"))
+    setup = build_setup(settings, stored or (Run(donor).config if isinstance(donor, str) else None))
     config, env = setup.config, setup.env
     check_installed(config)
     devices = find_devices(config.device, on_host=env.on_host)[: config.devices]

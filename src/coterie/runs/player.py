@@ -1,5 +1,6 @@
 """A trained policy for use in ordinary Python."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import equinox as eqx
@@ -33,6 +34,10 @@ class Player:
 
     def __call__(self, observation: Any, mask: Any = None, *, greedy: bool = True) -> Any:
         space = self.policy.encoder.space
+        own_parts = getattr(space, "names", None) or ()
+        if isinstance(observation, Mapping) and "action_mask" in observation.keys() - own_parts:
+            mask = observation["action_mask"] if mask is None else mask  # as PettingZoo gives it
+            observation = observation if own_parts else observation["observation"]
         observation = space.cast(observation)
         found = [leaf.shape for leaf in jax.tree.leaves(observation)]
         wanted = [leaf.shape for leaf in jax.tree.leaves(space.template())]

@@ -43,14 +43,17 @@ class Match:
         found = {"wins": won, "losses": ~won & ~drawn, "draws": drawn}
         return {name: int(np.sum(which & among)) for name, which in found.items()}
 
-    def row(self, endings: Sequence[str]) -> Row:
-        counts, bouts = self.counts(), len(self.seat)
+    def shares(self, among: Any = True) -> Row:
+        counts = self.counts(among)
+        bouts = sum(counts.values())
         intervals = {name: wilson(count, bouts) for name, count in counts.items()}
+        decided = wilson(counts["wins"], bouts - counts["draws"])
+        return {**counts, "bouts": bouts, "intervals": intervals | {"decided": decided}}
+
+    def row(self, endings: Sequence[str]) -> Row:
         return {
-            **counts,
-            "bouts": bouts,
-            "intervals": intervals | {"decided": wilson(counts["wins"], bouts - counts["draws"])},
-            "seats": [self.counts(self.seat == seat) for seat in (0, 1)],
+            **self.shares(),
+            "seats": [self.shares(self.seat == seat) for seat in (0, 1)],
             "endings": {name: int(np.sum(self.ending == i)) for i, name in enumerate(endings)},
             "length": self.length.mean(),
             "return": known_mean(self.returns),
@@ -169,8 +172,8 @@ class Challenger:
                 *map(np.concatenate, zip(*(vars(m).values() for m in matches), strict=True))
             )
             failed += int(np.isnan(everyone.returns).sum())
-            for member in set(pair):
-                own = np.take(pair, everyone.seat) == member
+            for member in {member for member in pair if member is not None}:
+                own = np.array([x == member for x in pair])[everyone.seat]
                 returns[member] = known_mean(everyone.returns[own])
                 lengths[member] = known_mean(everyone.length[own])
         wins, bouts = (sum(row[name] for row in against) for name in ("wins", "bouts"))

@@ -58,7 +58,8 @@ def reopened(
     run.refuse_own_code(section["name"])
     env, _ = build_env(section)
     check_shapes(env)
-    if env.roles.keys() != {team.role_name for team in teams}:
+    played, partial = {team.role_name for team in teams}, None in run.method.pair(teams, 0)
+    if not (played <= env.roles.keys() if partial else played == env.roles.keys()):
         raise UserError(f"env: it has the roles {list(env.roles)}, which are not this run's.")
     for team in teams:
         ours, theirs = team.role, env.roles[team.role_name]

@@ -9,14 +9,13 @@ from coterie.core.catalogue import Catalogue
 from coterie.core.env import Env
 from coterie.core.errors import UserError
 from coterie.core.options import Options, described, parse
-from coterie.core.spaces import Box
 from coterie.envs.building import build_env
 from coterie.envs.check import check_shapes
 from coterie.learners import LEARNERS
 from coterie.learners.base import BaseLearner
 from coterie.methods import METHODS
 from coterie.methods.base import Method
-from coterie.nets.convolution import images_in
+from coterie.nets.convolution import images_in, spans_unit_range
 from coterie.runs.config import BUDGETS, SECTIONS, Config
 from coterie.runs.sources import Settings
 
@@ -43,8 +42,8 @@ class Setup:
     method: Method
 
 
-def build_setup(settings: Settings, stored: Config | None = None) -> Setup:
-    """`stored` is the config of the run that this will continue."""
+def build_setup(settings: Settings, earlier: Config | None = None) -> Setup:
+    """`earlier` is the config of the run that this will continue, or start from."""
     given = {section: dict(settings.get(section, {})) for section in SECTIONS}
     given["method"].setdefault("name", "solo")
     kinds: dict[str, type[Options]] = {
@@ -58,7 +57,7 @@ def build_setup(settings: Settings, stored: Config | None = None) -> Setup:
     method, method_section = build_part(METHODS, config.method, keys)
     env, env_section = build_env(config.env, keys)
     check_shapes(env)
-    usual = {"name": method.usual_learner(env), **_for_images(env, stored)}
+    usual = {"name": method.usual_learner(env), **_for_images(env, given["learner"], earlier)}
     learner, learner_section = build_part(LEARNERS, usual | given["learner"], keys)
     if not isinstance(learner, method.learns_with):
         raise UserError(
@@ -124,14 +123,17 @@ def first_difference(setup: Setup, stored: Config) -> str | None:
     return None
 
 
-def _for_images(env: Env, stored: Config | None) -> dict[str, Any]:
-    """The learner's defaults where observations hold images. A run without `conv` stays so."""
+def _for_images(env: Env, given: Settings, earlier: Config | None) -> dict[str, Any]:
+    """The learner's defaults where observations hold images. An earlier run's network stays."""
     spaces = [role.observation for role in env.roles.values()]
-    if not any(map(images_in, spaces)) or (stored and not stored.learner.get("conv")):
+    if not any(map(images_in, spaces)):
         return {}
+    if earlier:
+        keys = {"conv", "normalise_observations"} & earlier.learner.keys()
+        return {key: earlier.learner[key] for key in keys}
     # Statistics for each pixel would make one shape look different in each place.
-    scaled = all(isinstance(s, Box) and (s.dtype == "uint8" or s.high.max() <= 1) for s in spaces)
-    return {"conv": (16, 32), **({"normalise_observations": False} if scaled else {})}
+    as_it_is = given.get("conv", True) and all(map(spans_unit_range, spaces))
+    return {"conv": (16, 32), **({"normalise_observations": False} if as_it_is else {})}
 
 
 def _kind(catalogue: Catalogue[Part], name: Any) -> type[Part]:

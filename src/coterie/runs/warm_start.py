@@ -11,7 +11,13 @@ from coterie.methods.team import Team, find_member
 from coterie.nets.layers import Network
 from coterie.runs.saved import Run
 
-_FORMING = {"layer_norm": False, "normalise_observations": False, "heads": None}
+_FORMING = {
+    "layer_norm": False,
+    "normalise_observations": False,
+    "heads": None,
+    "observation_clip": 10.0,
+    "least_observation_std": 0.0,
+}
 
 
 def borrowed_weights(start_from: str | Mapping[str, str], teams: Sequence[Team]) -> dict[int, Team]:

@@ -7,7 +7,7 @@ import numpy as np
 from coterie.scheduling.instance import Instance
 
 _MOST_SKILLS_COMBINED = 8
-_MOST_PAIRS = 10**8  # of places, over which nearest neighbours are sought
+_MOST_PAIRS = 3 * 10**7  # of places, over which nearest neighbours are sought
 
 
 def lower_bound(instance: Instance) -> float:
@@ -21,8 +21,11 @@ def _longest_chain(instance: Instance) -> float:
     tasks, present = len(instance.tasks), np.flatnonzero(instance.counts)
     needs = instance.requires > 0
     reach = np.where(needs, np.inf, 0.0)  # the shortest journey of any robot with each skill
+    detours: np.ndarray | float = np.inf  # the last leg of a way to each task through another
+    if instance.table is not None and tasks > 1:
+        detours = np.partition(instance.table[:tasks, :tasks], 1)[:, 1]
     for species in present:
-        times = _shortest(instance, tasks + species)[:, None] / instance.speeds[species]
+        times = _shortest(instance, tasks + species, detours)[:, None] / instance.speeds[species]
         able = instance.abilities[species] > 0
         reach[:, able] = np.minimum(reach[:, able], times)
     journey = np.where(np.isfinite(reach), reach, 0.0).max(1)
@@ -33,16 +36,10 @@ def _longest_chain(instance: Instance) -> float:
     return float((ends + journey).max())
 
 
-def _shortest(instance: Instance, depot: int) -> np.ndarray:
-    """To each task. In a table, a way through other tasks may be shorter than the direct one."""
-    tasks = len(instance.tasks)
-    known = instance.distances_from(depot)[:tasks].copy()
-    unsettled = np.ones(tasks, bool)
-    for _ in range(tasks if instance.table is not None else 0):
-        nearest = int(np.argmin(np.where(unsettled, known, np.inf)))
-        known = np.minimum(known, known[nearest] + instance.distances_from(nearest)[:tasks])
-        unsettled[nearest] = False
-    return known
+def _shortest(instance: Instance, depot: int, detours: np.ndarray | float) -> np.ndarray:
+    """To each task, at the least. In a table, a way through other tasks may beat the direct one."""
+    direct = instance.distances_from(depot)[: len(instance.tasks)]
+    return np.minimum(direct, direct.min() + detours)
 
 
 def _heaviest_load(instance: Instance) -> float:
@@ -50,7 +47,7 @@ def _heaviest_load(instance: Instance) -> float:
     used = np.flatnonzero(instance.requires.any(0))
     sizes = range(1, len(used) + 1) if len(used) <= _MOST_SKILLS_COMBINED else (1, len(used))
     sets = [list(x) for size in sizes for x in itertools.combinations(used, size)]
-    affordable = len(instance.tasks) ** 2 * len(sets) <= _MOST_PAIRS // 4
+    affordable = len(instance.tasks) * len(sets) <= 8000
     every = None if affordable else _legs(instance, np.ones(len(instance.tasks), bool))
     bound = 0.0
     for skills in sets:

@@ -1,7 +1,9 @@
 """From the plain data of an instance file to an Instance, naming the place of any fault."""
 
+import difflib
 import json
 import math
+import re
 import reprlib
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,6 +19,7 @@ from coterie.scheduling.instance import USUAL_SPEED, Instance
 LARGEST_FILE = 128 * 2**20
 LARGEST_NUMBER, LEAST_SPEED = 1e30, 1e-30
 
+_TOP_KEYS = ("skills", "species", "tasks", "distances")
 _SPECIES_KEYS = ("name", "count", "depot", "skills", "speed")
 _TASK_KEYS = ("name", "location", "duration", "requires", "after", "release")
 
@@ -59,7 +62,7 @@ def read_instance(path: Path) -> Instance:
 
 
 def build_instance(document: Any) -> Instance:
-    top = fields_of(document, "the instance", ("skills", "species", "tasks", "distances"))
+    top = fields_of(document, "the instance", _TOP_KEYS)
     skills = _unique(
         (name_at(x, "skills") for x in list_at(top.get("skills"), "skills", limits.MOST_SKILLS)),
         "skills",
@@ -95,6 +98,9 @@ def build_instance(document: Any) -> Instance:
     measured = top.get("distances") is not None
     spots = [(x.get("location"), f"{at}: location") for at, x in tasks.items()]
     spots += [(x.get("depot"), f"{at}: depot") for at, x in species.items()]
+    unread = {key for entry in tasks.values() for key in entry.keys() - _TASK_KEYS}
+    unread |= {key for entry in species.values() for key in entry.keys() - _SPECIES_KEYS}
+    unread |= top.keys() - _TOP_KEYS
     built = Instance(
         skills=tuple(skills),
         species=tuple(species_names),
@@ -110,6 +116,7 @@ def build_instance(document: Any) -> Instance:
         ),
         places=np.array([_point(*spot, optional=measured) for spot in spots]).reshape(-1, 2),
         table=_table(top["distances"], [*task_names, *species_names]) if measured else None,
+        ignored=tuple(sorted(map(str, unread))),
     )
     built.check_solvable()
     return built
@@ -121,9 +128,18 @@ def fields_of(value: Any, where: str, known: Sequence[str] = ()) -> Mapping[str,
         raise _wrong(value, where, "an object, in { }")
     absent = [key for key in known if key not in value]
     for key in value.keys() - set(known) if absent else ():
-        if (hint := suggestion(str(key).lower(), absent, cutoff=0.75)).startswith("Did"):
-            raise UserError(f"{where}: unknown key {key!r}. {hint}")
+        refuse_slip(str(key), absent, f"{where}: unknown key")
     return {key: item for key, item in value.items() if item is not None}
+
+
+def refuse_slip(key: str, absent: Sequence[str], lead: str) -> None:
+    """A misspelt optional key would otherwise be taken for a note, and dropped."""
+    words = re.findall("[a-z]{5,}", key.lower())
+    near = difflib.get_close_matches(key.lower(), absent, 1, 0.75) or [
+        x for x in words if x in absent
+    ]
+    if near:
+        raise UserError(f"{lead} {key!r}. Did you mean {near[0]}?")
 
 
 def list_at(value: Any, where: str, most: int = 2**31) -> Sequence[Any]:

@@ -32,6 +32,7 @@ class Instance:
     after: tuple[tuple[int, ...], ...]  # for each task, those that must end first
     places: np.ndarray  # [places, 2]; NaN where a table of distances stands in for them
     table: np.ndarray | None = None  # [places, places]
+    ignored: tuple[str, ...] = ()  # the file's keys that mean nothing here
 
     @cached_property
     def robots(self) -> tuple[str, ...]:
@@ -74,24 +75,29 @@ class Instance:
 
     @cached_property
     def order(self) -> tuple[int, ...]:
-        """The tasks, each after all that it waits for."""
+        """The tasks, each after all that it waits for, and otherwise by how soon it can start."""
         try:
-            return tuple(graphlib.TopologicalSorter(dict(enumerate(self.after))).static_order())
+            order = list(graphlib.TopologicalSorter(dict(enumerate(self.after))).static_order())
         except graphlib.CycleError as error:
             cycle = [self.tasks[task] for task in reversed(error.args[1])]
             shown = cycle if len(cycle) <= 8 else [*cycle[:6], "...", cycle[-1]]
             raise UserError(
                 f"`after` has a cycle: {' after '.join(shown)}. Remove one of these links."
             ) from None
+        soonest = self.releases.tolist()
+        for task in order:
+            for earlier in self.after[task]:
+                soonest[task] = max(soonest[task], soonest[earlier] + self.durations[earlier])
+        return tuple(sorted(order, key=soonest.__getitem__))
 
     @cached_property
     def largest_coalitions(self) -> np.ndarray:
         """For each task, a bound on the robots that join when each brings something still short."""
-        present = self.abilities[self.counts > 0]
-        weakest = np.where(present > 0, present, np.inf).min(0, initial=np.inf)
-        with np.errstate(over="ignore"):
-            each = np.where(self.requires > 0, np.ceil(self.requires / weakest), 0)
-        return np.clip(each.sum(1), 1, max(self.counts.sum(), 1)).astype(np.int64)
+        total = np.zeros(len(self.tasks), np.int64)
+        for abilities, requires in zip(self.abilities.T, self.requires.T, strict=True):
+            weakest_first = np.sort(np.repeat(abilities, self.counts * (abilities > 0)))
+            total += (np.searchsorted(np.cumsum(weakest_first), requires) + 1) * (requires > 0)
+        return np.clip(total, 1, max(self.counts.sum(), 1))
 
     @cached_property
     def typical_time(self) -> float:

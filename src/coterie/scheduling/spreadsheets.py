@@ -4,21 +4,26 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import charset_normalizer
 
-from coterie.core.errors import UserError, suggestion
-from coterie.scheduling.document import read_bytes
+from coterie.core.errors import UserError
+from coterie.core.files import from_cell
+from coterie.scheduling.document import read_bytes, refuse_slip
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # those that Excel writes
 _OTHER_NAMES = {"task": "name", "species": "name", "robot": "name"}
 _TASK_COLUMNS = ("name", "x", "y", "duration", "release", "after")
 _ROBOT_COLUMNS = ("name", "x", "y", "count", "speed")
+_NOTES = ("id", "no", "no.", "nr", "#", "note", "notes", "comment", "comments", "description")
 _HEADER_WITHIN = 30  # rows
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # a decimal mark, or a thousands one
+_ONE_WAY = re.compile(r"[0-9]{1,30}(\.([0-9]{1,2}|[0-9]{4,30}))?")
 _NUMBERS = {
     mark: re.compile(
         rf"[-+]?(\d*|[1-9]\d{{0,2}}([{group} ']\d{{3}})+)([{mark}]\d*)?(e[-+]?\d+)?", re.I
@@ -33,20 +38,23 @@ def read_spreadsheets(tasks: Path, robots: Path, distances: Path | None) -> dict
     place = () if distances else ("x", "y")
     jobs.require("name", "duration", *place)
     fleet.require("name", *place)
-    skills = {}
-    for key, title in jobs.titles.items():
-        if key not in _TASK_COLUMNS and (key in fleet.titles or jobs.has_numbers(key)):
-            skills[key] = title
-    for sheet, known in ((jobs, _TASK_COLUMNS), (fleet, _ROBOT_COLUMNS)):
-        sheet.refuse_slips(known, jobs.titles.keys() & fleet.titles.keys())
+    skills = {
+        key: title
+        for key, title in jobs.titles.items()
+        if key not in (*_TASK_COLUMNS, *_NOTES)
+        and (jobs.has_numbers(key) or fleet.has_numbers(key))
+    }
     for key in skills.keys() & set(_ROBOT_COLUMNS):
         raise UserError(f"{tasks}: a skill cannot be called {key}. Rename that column.")
+    ignored = [*jobs.others(_TASK_COLUMNS, skills), *fleet.others(_ROBOT_COLUMNS, skills)]
+    _check_units(jobs, fleet)
 
     def amounts(sheet: _Sheet, row: int) -> dict[str, float]:
         return {title: sheet.number(row, key) or 0.0 for key, title in skills.items()}
 
     names = {jobs.text(row, "name") for row in jobs.rows}
     return {
+        **dict.fromkeys((f"column {title}" for title in ignored), True),
         "skills": list(skills.values()),
         "species": [
             {
@@ -71,6 +79,17 @@ def read_spreadsheets(tasks: Path, robots: Path, distances: Path | None) -> dict
         ],
         "distances": _distances(distances) if distances else None,
     }
+
+
+def read_plan(path: Path) -> dict[str, Any]:
+    """A schedule from the columns task, robots and perhaps start; or else in the rows' order."""
+    sheet, routes = _Sheet(path), defaultdict(list)
+    sheet.require("name", "robots")
+    sheet.numeric = ["start"]
+    for row in sorted(sheet.rows, key=lambda row: sheet.number(row, "start") or 0.0):
+        for robot in filter(None, map(str.strip, from_cell(sheet.text(row, "robots")).split(";"))):
+            routes[robot].append(from_cell(sheet.text(row, "name")))
+    return {"routes": routes}
 
 
 class _Sheet:
@@ -103,14 +122,13 @@ class _Sheet:
                     dict(zip(keys, cells, strict=False)),
                     cells[0],
                 )
-        plain = {
-            _plain(cell)
-            for row in self.rows.values()
-            for key, cell in row.items()
-            if key not in ("name", "after", "")
-        }
-        # The decimal marks that the file shows in cells that can be read only one way.
-        self._marks = {x[0] for cell in plain if len(x := _readings(cell)) == 1 and x[0] in cell}
+        self.numeric: Sequence[str] = ()  # the columns that are read as numbers
+
+    @cached_property
+    def _marks(self) -> set[str]:
+        """The decimal marks that the file shows, in numbers that can be read only one way."""
+        cells = {_plain(row.get(key, "")) for row in self.rows.values() for key in self.numeric}
+        return {x[0] for cell in cells if len(x := _readings(cell)) == 1 and x[0] in cell}
 
     def require(self, *keys: str) -> None:
         for key in (key for key in keys if key not in self.titles):
@@ -118,12 +136,15 @@ class _Sheet:
                 f"{self.path} has no column {key}. It has: {', '.join(self.titles.values())[:300]}."
             )
 
-    def refuse_slips(self, known: Sequence[str], skills: set[str]) -> None:
-        """A misspelt optional column would otherwise be taken for a note, and dropped."""
-        absent = [key for key in known if key not in self.titles]
-        for key in self.titles.keys() - set(known) - skills:
-            if (hint := suggestion(key, absent, cutoff=0.75)).startswith("Did"):
-                raise UserError(f"{self.path}: unknown column {self.titles[key]}. {hint}")
+    def others(self, known: Sequence[str], skills: Iterable[str]) -> list[str]:
+        """Settle which columns are read, and give the titles of the rest."""
+        self.numeric = [key for key in (*known, *skills) if key not in ("name", "after")]
+        rest = [title for key, title in self.titles.items() if key not in (*known, *skills)]
+        for title in rest:
+            refuse_slip(
+                title, [x for x in known if x not in self.titles], f"{self.path}: unknown column"
+            )
+        return rest
 
     def text(self, row: int, key: str) -> str:
         if key == "name" and not self.rows[row].get(key):
@@ -138,7 +159,9 @@ class _Sheet:
         return None if point == [None, None] else point
 
     def number(self, row: int, key: str) -> float | None:
-        if not (cell := _plain(self.text(row, key))):
+        if _ONE_WAY.fullmatch(cell := self.text(row, key)):
+            return float(cell)
+        if not (cell := _plain(cell)):
             return None
         marks, where = _readings(cell), f"{self.path}, row {row}, column {self.titles[key]}"
         if _EITHER_WAY.fullmatch(cell):
@@ -173,11 +196,25 @@ class _Sheet:
         return best[2], -best[1]
 
 
+def _check_units(jobs: _Sheet, fleet: _Sheet) -> None:
+    """Titles such as `Duration (min)` and `Speed (m/s)` must not name two units of time."""
+    titles = [
+        x.titles.get(key, "")
+        for x, key in ((jobs, "duration"), (jobs, "release"), (fleet, "speed"))
+    ]
+    units = {
+        x: found[1] for x in titles if (found := re.search(r"[(\[/]([smhd])[a-z]*[)\]]", x.lower()))
+    }
+    if len(set(units.values())) > 1:
+        raise UserError(f"The columns {' and '.join(units)} have different units of time. Use one.")
+
+
 def _distances(path: Path) -> dict[str, Any]:
     """A square table, with the places' names along its top and down its first column."""
     sheet = _Sheet(path, labelled=False)
     places = list(sheet.first_cells.values())
     sheet.require(*places)
+    sheet.numeric = places
     return {
         "places": places,
         "table": [[sheet.number(row, key) for key in places] for row in sheet.rows],

@@ -18,7 +18,7 @@ from coterie.core.spaces import Composite, Discrete
 from coterie.envs.allocation import rules
 from coterie.envs.allocation.families import Family, random_problem
 from coterie.envs.allocation.observation import observation
-from coterie.envs.allocation.problem import Problem, as_problem
+from coterie.envs.allocation.problem import Problem, as_problem, refuse_extensions
 from coterie.envs.allocation.rules import Deadlock, Floor
 from coterie.nets.allocation.sight import sight_space
 from coterie.scheduling.document import read_instance
@@ -26,6 +26,7 @@ from coterie.scheduling.drawing import Canvas
 
 FAILED_MAKESPAN, FAILED_SKILL_RATIO = 200.0, 10.0
 MOST_PAIRS = 2_000_000  # of a task and a robot, which every decision looks at
+MOST_TASKS, MOST_SKILLS = 4096, 32
 
 
 def _both_ends(value: Any) -> Any:
@@ -100,11 +101,7 @@ class Allocation(SingleAgentEnv):
         sizes = [max(len(getattr(x, name)) for x in read) for name in ("skills", "tasks", "robots")]
         skills, tasks, robots = max(sizes[0], self.skills), *sizes[1:]
         for path, instance in zip(paths, read, strict=True):
-            if instance.extensions:
-                raise UserError(
-                    f"env.instances: {path} uses `{instance.extensions[0]}`, "
-                    "which a policy cannot honour."
-                )
+            refuse_extensions(instance, str(path))
         problems = trees.stack_on_host([as_problem(x, skills, tasks, robots) for x in read])
         return problems, max(len(x.robots) + int(x.largest_coalitions.sum()) for x in read)
 
@@ -125,11 +122,11 @@ class Allocation(SingleAgentEnv):
 
     @property
     def observation_space(self) -> Composite:
-        _, tasks, robots = self.sizes
-        if tasks * robots > MOST_PAIRS:
+        skills, tasks, robots = self.sizes
+        if tasks * robots > MOST_PAIRS or tasks > MOST_TASKS or skills > MOST_SKILLS:
             raise UserError(
-                f"A policy takes up to {MOST_PAIRS:,} pairs of a task and a robot, not "
-                f"{tasks:,} × {robots:,}. The search takes more."
+                f"The limits for a policy are {MOST_TASKS:,} tasks, {MOST_SKILLS} skills, and "
+                f"{MOST_PAIRS:,} pairs of a task and a robot. The search takes more."
             )
         return sight_space(*self.sizes)
 
@@ -167,21 +164,25 @@ class Allocation(SingleAgentEnv):
         action = jnp.where(state.mask[action], action, jnp.argmax(state.mask))
         state = rules.asked(rules.chosen(state, action), draws, self.deadlock, self.max_open)
         outcome = self.outcome(state)
-        cost = outcome["makespan"] + self.waste_weight * outcome["skill_ratio"]
+        cost = (
+            outcome["makespan"] / state.problem.scale[0]
+            + self.waste_weight * outcome["skill_ratio"]
+        )
         return state, jnp.where(state.over, -cost, 0.0), state.over
 
     def outcome(self, state: Floor) -> dict[str, Array]:
-        """The metrics of a finished episode. A failed one gets the paper's penalties."""
+        """Of a finished episode, in the instance's units. Failing costs the paper's penalties."""
         problem, solved = state.problem, state.retired.all()
+        time, length = problem.scale
         real, needed = problem.requires.any(0), 1 / problem.unit @ problem.requires
         ratio = 1 - 1 / problem.unit @ state.unmet / jnp.where(real, needed, 1)
         ratio = jnp.where(state.uncovered, FAILED_SKILL_RATIO, ratio)
         return {
             "solved": solved,
-            "makespan": jnp.where(solved, state.makespan, FAILED_MAKESPAN),
-            "mean_start": jnp.mean(state.gathered, where=real),
-            "waiting": state.waiting / jnp.sum(problem.paces > 0),
-            "distance": state.distance,
+            "makespan": time * jnp.where(solved, state.makespan, FAILED_MAKESPAN),
+            "mean_start": time * jnp.mean(state.gathered, where=real),
+            "waiting": time * state.waiting / jnp.sum(problem.paces > 0),
+            "distance": length * state.distance,
             "skill_ratio": jnp.mean(ratio, where=real),
         }
 

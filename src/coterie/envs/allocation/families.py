@@ -64,6 +64,7 @@ def random_problem(
         paces=real / USUAL_SPEED,
         skills=abilities[:, kind] * real * 1.0,
         unit=jnp.ones(skills),
+        scale=jnp.ones(2),
     )
 
 

@@ -73,6 +73,7 @@ class League(eqx.Module):
     def recorded(self, met: "Pick", score: Array, bouts: Array) -> "League":
         """Add results that lead with the learner's lineage, unless their opponent has left."""
         present = (self.rounds[met.place] == met.round) | (met.place == len(self.rounds) - 1)
+        present &= ~met.limp
         learner: Any = np.indices(met.place.shape)[0]
         where = (learner, met.lineage, met.place)
         return trees.replace(
@@ -86,13 +87,20 @@ class League(eqx.Module):
 
     def drawn(self, count: int, options: LeagueOptions, key: Array) -> "Pick":
         """`[learners' lineages, count]` opponents."""
-        chances = self.chances(options).reshape(len(self.score), 1, -1)
-        flat = jax.random.categorical(key, jnp.log(chances), shape=(len(chances), count))
+        chances, shape = (
+            self.chances(options).reshape(len(self.score), 1, -1),
+            (len(self.score), count),
+        )
+        key, limp_key = jax.random.split(key)
+        flat = jax.random.categorical(key, jnp.log(chances), shape=shape)
         lineage, place = jnp.divmod(flat, len(self.rounds))
-        return Pick(lineage, place, self.rounds[place])
+        return Pick(
+            lineage, place, self.rounds[place], jax.random.bernoulli(limp_key, options.limp, shape)
+        )
 
 
 class Pick(eqx.Module):
     lineage: Array
     place: Array
     round: Array
+    limp: Array  # it does nothing, and its results go on no record

@@ -1,13 +1,14 @@
 """The `selfplay` method: checking the game, and showing how training went."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
 from coterie.analysis.history import Row
 from coterie.analysis.pictures import Picture, curves
 from coterie.core.bouts import seats_of
 from coterie.core.env import Env
 from coterie.core.errors import UserError
+from coterie.core.options import Listed
 from coterie.learners.base import Learner
 from coterie.learners.ppo import PPO
 from coterie.methods.base import LoadMember
@@ -20,11 +21,17 @@ from coterie.methods.selfplay.trainer import SelfPlayTrainer
 class SelfPlay(LeagueOptions, Contest):
     """Two players compete, against each other and against a league of their past selves."""
 
+    yardsticks: Annotated[tuple[str, ...], Listed] = ("random",)
+    """Whom evaluations play: `random`, `zero`, runs or `.npz` files."""
+
+    def rivals(self) -> tuple[str, ...]:
+        return self.yardsticks
+
     def trainer(self, env: Env, learner: Learner, load_member: LoadMember) -> SelfPlayTrainer:
         seats_of(env, "method.name=selfplay")
         if not isinstance(learner, PPO):
             raise UserError("method.name=selfplay needs learner.name=ppo.")
-        trainer = SelfPlayTrainer(self, self, env, learner, self.sides(env))
+        trainer = SelfPlayTrainer(self, env, learner, self.sides(env), judge=self)
         check_curriculum(self, env, split_rewards=trainer.split_rewards)
         return trainer
 

@@ -21,6 +21,8 @@ class LeagueOptions(Options):
     """Draw only snapshots from this share of the run so far onwards. 1 is the newest alone."""
     hardness: Positive = 2.0
     """The power with which `hard` favours opponents that still win."""
+    limp: Fraction = 0.0
+    """Share of the guests that do nothing. No past self stands still, so none teaches that case."""
     record_decay: Fraction = 0.99
     """What is left of each record after a round."""
     league_size: Annotated[Count, Field(ge=2, le=4096)] = 32

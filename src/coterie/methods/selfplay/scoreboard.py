@@ -12,7 +12,7 @@ from coterie.analysis.history import Row
 from coterie.core.env import Verdict
 from coterie.core.rollout import Transition
 from coterie.core.tally import Tally
-from coterie.methods.selfplay.tables import Plan
+from coterie.methods.selfplay.tables import Tables
 
 
 class Results(eqx.Module):
@@ -55,11 +55,11 @@ class Scoreboard(eqx.Module):
             self.rewards.merged(results.rewards, bouts[..., None]),
         )
 
-    def row(self, plan: Plan, endings: tuple[str, ...]) -> Row:
+    def row(self, tables: Tables, endings: tuple[str, ...]) -> Row:
         nobody, *seats = self.outcomes.mean((0, 1))
         row = {"bouts/seat_wins": seats, "bouts/no_winner": nobody}
-        if plan.guests:
-            first, second = (self.outcomes.total[:, plan.hosting(s)].sum((0, 1)) for s in (0, 1))
+        if tables.guests:
+            first, second = (self.outcomes.total[:, tables.hosting(s)].sum((0, 1)) for s in (0, 1))
             with np.errstate(invalid="ignore"):
                 _, losses, wins = (first + second[[0, 2, 1]]) / (first.sum() + second.sum())
             row |= {"league/win_rate": wins, "league/loss_rate": losses}

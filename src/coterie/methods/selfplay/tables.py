@@ -18,7 +18,7 @@ from coterie.nets.policy import NetworkPolicy
 
 
 @dataclass(frozen=True)
-class Plan:
+class Tables:
     """First the tables with two live seats, then those with a guest in seat 0, then in seat 1."""
 
     live: int
@@ -27,6 +27,8 @@ class Plan:
     @classmethod
     def of(cls, options: LeagueOptions, envs: int) -> Self:
         if options.latest == 1:
+            if options.lineages > 1:
+                raise UserError("method.lineages never meet with method.latest=1. Use seeds.")
             return cls(1, 0)
         least = 3 if options.latest else 2
         fitting = [n for n in range(least, options.tables + 1) if envs % n == 0]
@@ -56,7 +58,7 @@ class Plan:
         return chairs[:, 0], chairs[:, 1]
 
 
-class Guests(eqx.Module):
+class Visitors(eqx.Module):
     """The league's players in one seat, `[lineages, tables]`.
 
     An opponent stays for a whole bout, and bouts end at different times. So a table has two
@@ -70,23 +72,26 @@ class Guests(eqx.Module):
     @classmethod
     def blank(cls, league: League, tables: int) -> Self:
         zeros = jnp.zeros((len(league.score), tables), jnp.int32)
-        policies, pick = trees.take(league.snapshots, (zeros, zeros)), Pick(zeros, zeros, zeros)
+        policies, pick = (
+            trees.take(league.snapshots, (zeros, zeros)),
+            Pick(zeros, zeros, zeros, zeros > 0),
+        )
         return cls((policies, policies), (pick, pick), zeros > 0)
 
-    def renewed(self, league: League, pick: Pick, free: Array) -> "Guests":
+    def renewed(self, league: League, pick: Pick, free: Array) -> "Visitors":
         """With `pick` in place of the older guest, at the tables that are `free` of it."""
         arrival = (trees.take(league.snapshots, (pick.lineage, pick.place)), pick)
         first, second = (
             trees.select(free & (self.newer != index), arrival, held)
             for index, held in enumerate(zip(self.policies, self.picks, strict=True))
         )
-        return Guests((first[0], second[0]), (first[1], second[1]), self.newer ^ free)
+        return Visitors((first[0], second[0]), (first[1], second[1]), self.newer ^ free)
 
 
-def seated(live: NetworkPolicy, guest: NetworkPolicy, plan: Plan, seat: int) -> NetworkPolicy:
-    """One seat's policy at every table of one lineage."""
+def seated(live: trees.Tree, guest: trees.Tree, tables: Tables, seat: int) -> trees.Tree:
+    """One seat's player at every table of one lineage."""
     return jax.tree.map(
-        lambda all_, some: all_.at[plan.hosting(seat)].set(some),
-        trees.repeat(live, plan.count),
+        lambda all_, some: all_.at[tables.hosting(seat)].set(some),
+        trees.repeat(live, tables.count),
         guest,
     )

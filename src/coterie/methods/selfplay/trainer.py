@@ -17,6 +17,7 @@ from coterie.core.bouts import Judge, Side
 from coterie.core.clock import Clock
 from coterie.core.env import Env, View
 from coterie.core.layout import BATCH, Layout, Split, Work, per
+from coterie.core.policy import Policy, Slack
 from coterie.core.rollout import Carry, Ending, Experience, Transition
 from coterie.learners.base import LearnerState
 from coterie.learners.ppo import PPO, Recollection
@@ -27,7 +28,7 @@ from coterie.methods.selfplay.equilibrium import equilibrium_row
 from coterie.methods.selfplay.league import League, snapshot_interval
 from coterie.methods.selfplay.options import LeagueOptions
 from coterie.methods.selfplay.scoreboard import Results, Scoreboard
-from coterie.methods.selfplay.tables import Guests, Plan, seated
+from coterie.methods.selfplay.tables import Tables, Visitors, seated
 from coterie.methods.team import Team, episode_row, loss_row
 
 
@@ -50,7 +51,7 @@ class SelfPlayState(eqx.Module):
     learners: tuple[LearnerState, ...]  # [lineages]
     stores: Annotated[tuple[Recollection, ...], per(None)]
     leagues: tuple[League, ...]
-    guests: tuple[Guests, ...]  # by seat; none if all tables are live
+    guests: tuple[Visitors, ...]  # by seat; none if all tables are live
     scoreboard: Scoreboard
     tick: Tick  # the last round's
 
@@ -59,17 +60,18 @@ class SelfPlayTrainer(Trainer):
     def __init__(
         self,
         options: LeagueOptions,
-        judge: Judge,
         env: Env,
         learner: PPO,
         sides: Sequence[tuple[int, ...]],
+        *,
+        judge: Judge,
     ) -> None:
         self.options, self.judge, self.env, self.learner = options, judge, env, learner
-        self.seats, self.plan = bouts.seats_of(env), Plan.of(options, learner.envs)
+        self.seats, self.tables = bouts.seats_of(env), Tables.of(options, learner.envs)
         self.sides = sides
-        self.chairs = [self.plan.learning(seats) for seats in self.sides]
+        self.chairs = [self.tables.learning(seats) for seats in self.sides]
         # To PPO, a side's chairs are the agents of one table's environments.
-        self.ppo = learner.model_copy(update={"envs": learner.envs // self.plan.count})
+        self.ppo = learner.model_copy(update={"envs": learner.envs // self.tables.count})
         self.roles = [
             trees.replace(self.seats[seats[0]][1], agents=len(tables))
             for seats, (tables, _) in zip(self.sides, self.chairs, strict=True)
@@ -82,7 +84,7 @@ class SelfPlayTrainer(Trainer):
 
     def work(self) -> list[Work]:
         works = [self.ppo.work(self.env, role) for role in self.roles] * self.copies
-        tables = self.plan.count / len(self.sides)
+        tables = self.tables.count / len(self.sides)
         return [trees.replace(work, env_seconds=work.env_seconds * tables) for work in works]
 
     def init(self, key: Array, layout: Layout) -> SelfPlayState:
@@ -98,7 +100,9 @@ class SelfPlayTrainer(Trainer):
             League.empty(learner.networks.policy, lineages, self.options.league_size)
             for learner in learners
         )
-        guests = tuple(Guests.blank(leagues[-seat], self.plan.guests) for seat in self._hosted())
+        guests = tuple(
+            Visitors.blank(leagues[-seat], self.tables.guests) for seat in self._hosted()
+        )
         sides = [(first[0].policy, first[-1].policy)] * (2 if guests else 1)
         memory = Memory(bouts.blank_memories(sides), jnp.array(False))
         tick = trees.take(self.timetable(Clock(np.arange(1), 1, np.zeros(1))), 0)
@@ -109,7 +113,7 @@ class SelfPlayTrainer(Trainer):
             trees.repeat(self.ppo.new_store(networks, None, role, layout), lineages)
             for networks, role in zip(first, self.roles, strict=True)
         )
-        board = Scoreboard.empty(lineages, self.plan.count, len(self.judge.endings(self.env)))
+        board = Scoreboard.empty(lineages, self.tables.count, len(self.judge.endings(self.env)))
         return SelfPlayState(carry, learners, stores, leagues, guests, board, tick)
 
     def timetable(self, clock: Clock) -> Tick:
@@ -156,28 +160,44 @@ class SelfPlayTrainer(Trainer):
         free = _over_envs(episode.memory.older * 1.0, envs) == 0
         for seat in self._hosted():
             league, own_key = leagues[-seat], jax.random.fold_in(key, seat)
-            pick = league.drawn(self.plan.guests, self.options, own_key)
+            pick = league.drawn(self.tables.guests, self.options, own_key)
             guests.append(
-                state.guests[seat].renewed(league, pick, free[:, self.plan.hosting(seat)])
+                state.guests[seat].renewed(league, pick, free[:, self.tables.hosting(seat)])
             )
         older = episode.memory.older | (free[..., None] & (episode.length > 0))
         carry = eqx.tree_at(lambda carry: carry.episode.memory.older, state.carry, older)
         return trees.replace(state, carry=carry, leagues=leagues, guests=tuple(guests))
 
     def _play_tables(
-        self, curriculum: Curriculum, live: Any, guests: Sequence[Guests], carry: Carry, keys: Array
+        self,
+        curriculum: Curriculum,
+        live: Any,
+        guests: Sequence[Visitors],
+        carry: Carry,
+        keys: Array,
     ) -> tuple[Carry, Transition, Results]:
         """One lineage's."""
         sides: Any = [trees.repeat((live[0], live[-1]), 1)]
-        newer = jnp.zeros(self.plan.live, bool)
+        newer = jnp.zeros(self.tables.live, bool)
         if guests:
             sides = [
-                tuple(seated(live[-s], guests[s].policies[which], self.plan, s) for s in (0, 1))
+                tuple(self._players(live[-seat], guests[seat], which, seat) for seat in (0, 1))
                 for which in (0, 1)
             ]
             newer = jnp.concatenate([newer, guests[0].newer, guests[1].newer])
         at_one_table = jax.vmap(functools.partial(self._play, curriculum), (None, None, 0, 0))
         return jax.vmap(at_one_table)(sides, newer, carry, keys)
+
+    def _players(self, live: Policy, guests: Visitors, which: int, seat: int) -> Policy:
+        player: Policy = live
+        guest: Policy = guests.policies[which]
+        if self.options.limp:
+            space = self.seats[seat][1].action
+            player, guest = (
+                Slack(live, jnp.array(False), space),
+                Slack(guest, guests.picks[which].limp, space),
+            )
+        return seated(player, guest, self.tables, seat)
 
     def _play(
         self, curriculum: Curriculum, sides: Sequence[Side], newer: Array, carry: Carry, key: Array
@@ -205,7 +225,7 @@ class SelfPlayTrainer(Trainer):
         leagues = [league.faded(self.options.record_decay) for league in state.leagues]
         for seat in self._hosted():
             for which, met in enumerate(state.guests[seat].picks):
-                counts = results.outcomes[:, self.plan.hosting(seat), which]
+                counts = results.outcomes[:, self.tables.hosting(seat), which]
                 score = counts[..., 2 - seat] + counts[..., 0] / 2
                 leagues[-seat] = leagues[-seat].recorded(met, score, counts.sum(-1))
         board = state.scoreboard.added(results)
@@ -231,15 +251,16 @@ class SelfPlayTrainer(Trainer):
         """As `[time, envs, members]`: each bout once for each member that learned from it."""
         columns = []
         for tables, seats in self.chairs:
-            seat = np.zeros(self.plan.count, int)
+            seat = np.zeros(self.tables.count, int)
             seat[tables[::-1]] = seats[::-1]
-            present = np.isin(np.arange(self.plan.count), tables)[:, None, None]
+            present = np.isin(np.arange(self.tables.count), tables)[:, None, None]
             returns = steps.ending.returns
             own = jnp.where(seat[:, None, None], returns[..., 1], returns[..., 0])
             columns.append((steps.ending.length * present, own))
-        stacked = jax.tree.map(lambda *x: jnp.stack(x, -1).transpose(2, 1, 3, 0, 4), *columns)
+        # From [lineages, tables, envs, time, sides]; only a leading axis can be gathered.
+        stacked = jax.tree.map(lambda *sides: jnp.moveaxis(jnp.stack(sides, -1), 2, 0), *columns)
         length, returns = (
-            x.transpose(2, 1, 0, 3, 4).reshape(self.ppo.rollout_steps, self.learner.envs, -1)
+            jnp.einsum("elbts->tbels", x).reshape(self.ppo.rollout_steps, self.learner.envs, -1)
             for x in envs.gather(stacked)
         )
         return Ending(length, returns)
@@ -276,7 +297,7 @@ class SelfPlayTrainer(Trainer):
         return {
             **row,
             **loss_row(state.learners, members),
-            **state.scoreboard.row(self.plan, self.judge.endings(self.env)),
+            **state.scoreboard.row(self.tables, self.judge.endings(self.env)),
             **state.tick.curriculum.row(),
             **equilibrium_row(self.env, state.learners, state.leagues),
         }
@@ -294,14 +315,14 @@ class SelfPlayTrainer(Trainer):
         return range(side, self.copies * len(self.sides), len(self.sides))
 
     def _hosted(self) -> range:
-        return range(2 if self.plan.guests else 0)
+        return range(2 if self.tables.guests else 0)
 
     def _envs(self, layout: Layout) -> Split:
         """Every table is spread over all devices, so the layout changes nobody's opponent."""
         return layout.split(BATCH, self.ppo.envs)
 
     def _keys(self, key: Array, layout: Layout) -> Array:
-        tables = jax.random.split(key, (self.copies, self.plan.count))
+        tables = jax.random.split(key, (self.copies, self.tables.count))
         return jax.vmap(jax.vmap(self._envs(layout).keys))(tables)
 
 

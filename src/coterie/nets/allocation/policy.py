@@ -12,6 +12,7 @@ from coterie.core.env import Role, View
 from coterie.core.policy import Policy
 from coterie.core.rollout import anywhere
 from coterie.core.spaces import ActionSpace
+from coterie.nets.allocation.sight import unpacked
 from coterie.nets.distributions import Categorical
 from coterie.nets.policy import Encoder
 
@@ -54,6 +55,8 @@ class DispatchPolicy(Policy):
     ) -> tuple[Any, Array]:
         (begun, encoded), observation = memory, view.observation
         mask = jnp.ones(self.action_space.width, bool) if view.mask is None else view.mask
+        tasks, robots = unpacked(observation)
+        begun &= jnp.any(tasks.unmet[:, 1:] != tasks.requires[:, 1:]) | robots.retired.any()
         encoded = lax.cond(
             anywhere(~begun),
             lambda: trees.select(begun, encoded, self.actor.encode(observation)),

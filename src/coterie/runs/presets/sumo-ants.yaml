@@ -13,15 +13,21 @@ learner:
   envs: 256
   rollout_steps: 64
   epochs: 2
-  minibatches: 7
+  minibatches: 8
   learning_rate: 1e-3
   schedule: linear
   gamma: 0.993
   gae_lambda: 0.9
-  entropy_coeff: 0.004
+  entropy_coeff: 0.0015
   initial_log_std: -0.7
   observation_clip: 5
   least_observation_std: 0.1
-method: {name: selfplay, latest: 0.75, opponents: hard, widen: 0.05, yardsticks: [zero, random]}
+method:
+  name: selfplay
+  latest: 0.5
+  opponents: hard
+  limp: 0.5
+  widen: 0.05
+  yardsticks: [zero, random]
 eval: {episodes: 48}
 minutes: 30

@@ -56,7 +56,7 @@ def anneal(
             standing[ITERATIONS_AT_STRIDE] = tasks
         _update_prices(problem, plan, scratch)
         allowance = -temperature * np.log(1 - uniform(scratch))
-        if _improved(problem, plan, kept, scratch, _deadline(standing), allowance):
+        if _improved(problem, plan, kept, scratch, _deadline(problem, standing), allowance):
             copy(plan, kept)
         else:
             copy(kept, plan)
@@ -105,7 +105,9 @@ def _tighten(problem: Problem, plan: Plan, best: Plan, scratch: Scratch, standin
     while True:
         late, seen = -1, 0
         for task in range(tasks):
-            if plan.size[task] and routes.path_through(problem, plan, task) > _deadline(standing):
+            if plan.size[task] and routes.path_through(problem, plan, task) > _deadline(
+                problem, standing
+            ):
                 seen += 1
                 late = task if below(scratch, seen) == 0 else late
         if late < 0:
@@ -115,8 +117,9 @@ def _tighten(problem: Problem, plan: Plan, best: Plan, scratch: Scratch, standin
 
 
 @inlined
-def _deadline(standing: Floats) -> float:
-    return standing[BEST] * (1 - standing[STRIDE])
+def _deadline(problem: Problem, standing: Floats) -> float:
+    movable = max(standing[BEST] - problem.last_release, min(standing[BEST], 1.0))
+    return standing[BEST] - standing[STRIDE] * movable
 
 
 @inlined
@@ -138,7 +141,8 @@ def _cost(problem: Problem, plan: Plan, scratch: Scratch) -> float:
         total += (1 - _IDLE_SHARE) * scratch.price[species] * plan.busy[species]
     for robot in range(len(problem.species)):
         seat = problem.first_seat[tasks] + robot
-        home = plan.end[plan.last[seat]] + plan.last_leg[seat]
+        # Waiting for a release is nobody's fault.
+        home = max(plan.end[plan.last[seat]] + plan.last_leg[seat], problem.last_release)
         total += _IDLE_SHARE * scratch.price[problem.species[robot]] * home
     for task in range(tasks):
         if not plan.size[task]:

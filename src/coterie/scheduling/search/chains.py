@@ -14,25 +14,28 @@ from coterie.core.cores import usable_cores
 from coterie.scheduling.instance import Instance
 from coterie.scheduling.schedule import Routes
 from coterie.scheduling.search.anneal import BEST, ENOUGH, LONGEST_STRIDE, anneal
-from coterie.scheduling.search.encoding import encode
+from coterie.scheduling.search.encoding import encode, skipped_time
 from coterie.scheduling.search.recreate import append_all
 from coterie.scheduling.search.state import Problem, blank_plan, blank_scratch
 
 _HOT, _COLD = 0.4, 0.02  # in typical tasks' times of one robot
 _REPEATABLE_WORKERS = 2  # with a budget of iterations, so that every machine gives one result
-_MEETINGS = (0.4, 0.55, 0.7, 0.8, 0.9, 1.0)  # shares of the budget at which all join the leader
+_MEETINGS = (0.4, 0.55, 0.7, 0.8, 0.9, 1.0)  # shares of the budget, after which all join the leader
 _BLOCK = 100  # iterations at one temperature
 _BURST_SECONDS = 0.02  # between looks at the clock
 
 
 class Chain:
-    def __init__(self, problem: Problem, order: Sequence[int], enough: float, seed: Any) -> None:
-        """It stops on reaching the makespan `enough`."""
+    def __init__(self, problem: Problem, seed: np.random.SeedSequence) -> None:
         self.problem, self.scratch = problem, blank_scratch(problem, seed)
-        self.plans = plan, _, _ = tuple(blank_plan(problem) for _ in range(3))
+        self.plans = tuple(blank_plan(problem) for _ in range(3))
+        self.standing, self.iterations = np.array([np.inf, 0.0, LONGEST_STRIDE, 0.0]), 0
+
+    def begin(self, order: Sequence[int], enough: float) -> None:
+        """With the tasks taken in this order. It will stop on reaching the makespan `enough`."""
+        plan, self.standing[ENOUGH] = self.plans[0], enough
         plan.order[:], plan.rank[list(order)] = order, np.arange(len(order))
-        append_all(problem, plan, self.scratch)
-        self.standing, self.iterations = np.array([np.inf, enough, LONGEST_STRIDE, 0.0]), 0
+        append_all(self.problem, plan, self.scratch)
         self.run(0, 0.0)
 
     @property
@@ -67,21 +70,29 @@ class Chain:
 def search(
     instance: Instance,
     bound: float,
+    begun: float,
     *,
     seconds: float | None,
     iterations: int | None,
     workers: int | None,
     seed: int,
 ) -> tuple[Routes, dict[str, Any]]:
-    """Until either budget is spent, `bound` is reached, or Ctrl-C. Each chain gets `iterations`."""
+    """Until either budget is spent, `bound` is reached, or Ctrl-C. Each chain gets `iterations`.
+
+    Time counts from `begun`, apart from compiling and a second of setting up.
+    """
     usual = np.inf if iterations else np.clip(len(instance.tasks) / 25, 0.1, 60)
     most_seconds, most_iterations = seconds or usual, iterations or 2**62
     workers = workers or (_REPEATABLE_WORKERS if iterations else usable_cores())
-    start = (encode(instance), instance.order, bound / instance.typical_time * (1 + 1e-6))
-    first, *others = np.random.SeedSequence(seed).spawn(workers)
-    with event.install_listener("numba:run_pass", _FirstUse()):
-        chains = [Chain(*start, first)]
-    started, stop, interrupted = time.perf_counter(), threading.Event(), False
+    problem, enough = (
+        encode(instance),
+        (bound - skipped_time(instance).max()) / instance.typical_time,
+    )
+    chains = [Chain(problem, own) for own in np.random.SeedSequence(seed).spawn(workers)]
+    with event.install_listener("numba:run_pass", first_use := _FirstUse()):
+        chains[0].begin(instance.order, enough * (1 + 1e-6))
+    started = min(time.perf_counter(), np.inf if first_use.told else begun + 1)
+    stop, interrupted = threading.Event(), False
 
     def work(chain: Chain, until: float) -> None:
         burst = 1
@@ -101,12 +112,11 @@ def search(
 
     with ThreadPoolExecutor(workers) as pool:
         try:
-            chains += pool.map(lambda own: Chain(*start, own), others)
             for until in _MEETINGS:
-                list(pool.map(work, chains, [until] * workers))
                 leader = min(chains, key=lambda chain: chain.best)
                 for chain in chains:
                     chain.adopt(leader)
+                list(pool.map(work, chains, [until] * workers))
         except KeyboardInterrupt:
             interrupted = True
             stop.set()

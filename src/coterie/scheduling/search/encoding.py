@@ -8,6 +8,19 @@ from coterie.scheduling.instance import Instance
 from coterie.scheduling.search.state import Problem
 
 
+def skipped_time(instance: Instance) -> np.ndarray:
+    """For each task: the time before its release in which any schedule would stand idle.
+
+    Leaving it out keeps releases that are clock times from swamping the rest.
+    """
+    places = instance.places if instance.table is None else instance.table.reshape(-1, 1)
+    journey = np.linalg.norm(np.ptp(places, axis=0)) / instance.speeds[instance.counts > 0].min()
+    releases, which = np.unique(instance.releases, return_inverse=True)
+    needed = np.full(len(releases), instance.durations.sum() + journey * (len(which) + 1))
+    needed[0] = journey
+    return np.cumsum(np.maximum(np.diff(releases, prepend=0) - needed, 0))[which]
+
+
 def encode(instance: Instance) -> Problem:
     """Rounded to float32, so that the same instance in other units is searched alike."""
     tasks, present = len(instance.tasks), np.flatnonzero(instance.counts)
@@ -28,12 +41,14 @@ def encode(instance: Instance) -> Problem:
     # Scaling amounts by powers of two is exact, and makes the skills' units comparable.
     strongest = np.minimum(instance.abilities[present].max(0), instance.requires.max(0))
     scale = 2.0 ** -np.frexp(strongest)[1]
+    releases = rounded((instance.releases - skipped_time(instance)) / unit)
     return Problem(
         x=rounded(places[:, 0]),
         y=rounded(places[:, 1]),
         table=rounded(table / fastest / unit),
         duration=rounded(np.pad(instance.durations, (0, len(present))) / unit),
-        release=rounded(instance.releases / unit),
+        release=releases,
+        last_release=float(releases.max()),
         requires=(instance.requires + instance.enough) / 2 * scale,
         skills=instance.abilities[present] * scale,
         pace=rounded(fastest / instance.speeds[present]),

@@ -25,6 +25,7 @@ class Problem(NamedTuple):
     table: Floats  # [nodes, nodes] distances, or empty for straight lines
     duration: Floats  # [nodes]
     release: Floats
+    last_release: float
     requires: Floats  # [tasks, skills], less the tolerance
     skills: Floats  # [species, skills]
     pace: Floats  # [species]: time for a unit of distance
