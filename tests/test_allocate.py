@@ -140,7 +140,7 @@ def test_the_paper_s_network_has_its_number_of_parameters():
     assert sum(leaf.size for leaf in leaves) == 2_188_416
 
 
-@pytest.mark.parametrize("network", ["swift", "paper"])
+@pytest.mark.parametrize("network", ["swift", pytest.param("paper", marks=pytest.mark.learning)])
 def test_padding_changes_nothing_and_permuting_tasks_permutes_the_policy(network):
     learner, document = Reinforce(network=network, width=8, heads=2), random_document(3, tasks=5)
     scorer = jax.jit(

@@ -58,6 +58,13 @@ def test_prioritised_chances(rule, chances):
     np.testing.assert_allclose(found[met.place[0]], chances, atol=1e-4)
 
 
+def test_limp_guests_come_as_often_as_asked_and_go_on_no_record():
+    league = league_after(3, 4)
+    pick = league.drawn(4000, LeagueOptions(limp=0.25), seed_key(0))
+    bouts = league.recorded(pick, jnp.ones((1, 4000)), jnp.ones((1, 4000))).bouts.sum()
+    assert bouts == (~pick.limp).sum() == pytest.approx(3000, abs=100)
+
+
 def test_results_against_an_opponent_that_left_are_not_its_successor_s():
     league, zero, one = league_after(9, 4), jnp.zeros((1, 1), int), jnp.ones((1, 1))
     assert league.rounds[1] != 1

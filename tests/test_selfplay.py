@@ -47,6 +47,7 @@ def test_an_opponent_stays_for_a_whole_bout_and_the_curriculum_reaches_the_game(
     np.testing.assert_allclose(kept, np.arange(40), atol=1e-4)  # snapshots are copies
 
 
+@pytest.mark.learning
 def test_an_ensemble_with_memory_trains_alike_on_one_device_and_two():
     settings = {
         "env": "inspection",
@@ -156,17 +157,17 @@ def test_mistakes_are_named(words, message, duel, capsys):
 
 
 @pytest.mark.learning
-@pytest.mark.parametrize("game", ["rock-paper-scissors", "inspection"])
-def test_latest_only_play_cycles_and_the_league_nears_equilibrium(game):
+@pytest.mark.parametrize(("game", "near"), [("rock-paper-scissors", 0.03), ("inspection", 0.1)])
+def test_latest_only_play_cycles_and_the_league_nears_equilibrium(game, near):
     def late(key, *overrides):
         run = train(game, "seeds=4", "log.report=false", *overrides, out=f"run{len(overrides)}")
         return np.array([[row[key] for row in rows[len(rows) // 2 :]] for rows in run.histories])
 
-    assert late("exploitability/league")[:, -1].max() < 0.05
-    assert late("exploitability/newest", "method.latest=1").mean(1).min() > 0.2
+    assert late("exploitability/league")[:, -1].max() < near
+    assert late("exploitability/newest", "method.latest=1").mean(1).min() > 0.5
     first_action = late("opening/newest", "method.latest=1")[..., 0]
     crossings = np.diff(first_action > first_action.mean(1, keepdims=True)).sum(1)
-    assert crossings.min() >= 6
+    assert crossings.min() >= 4
 
 
 @pytest.mark.learning

@@ -131,7 +131,7 @@ class Reinforce(BaseLearner):
             part = jax.grad(loss, has_aux=True)((scorer, encoded), carry[0])
             return carry[0] + STEPS_AT_ONCE, jax.tree.map(jnp.add, carry[1], part)
 
-        blank = trees.zeros_like(((scorer, encoded), dict.fromkeys(("actor", "entropy"), 0.0)))
+        blank: Any = trees.zeros_like(((scorer, encoded), dict.fromkeys(("actor", "entropy"), 0.0)))
         _, ((direct, of_encoded), terms) = lax.while_loop(
             lambda carry: anywhere(carry[0] < group.lengths), added, (jnp.int32(0), blank)
         )

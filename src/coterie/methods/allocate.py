@@ -23,7 +23,7 @@ from coterie.core.rollout import Ending
 from coterie.core.tally import Tally
 from coterie.envs.allocation.env import Allocation
 from coterie.envs.allocation.families import LEVELS
-from coterie.learners.base import SECONDS_PER_MULTIPLICATION, BaseLearner, LearnerState
+from coterie.learners.base import SECONDS_PER_MULTIPLICATION, LearnerState
 from coterie.learners.reinforce import Group, Reinforce
 from coterie.methods.base import Lineup, LoadMember, Method, Trainer
 from coterie.methods.dispatch import dispatcher, play_instance
@@ -43,7 +43,7 @@ class Allocate(Method):
     key_figure: ClassVar[str] = "eval/makespan"
     scores: ClassVar[tuple[str, ...]] = ("makespan", "return")
     usual_evaluation: ClassVar[dict[str, Any]] = {"episodes": 256}
-    learns_with: ClassVar[type[BaseLearner]] = Reinforce
+    learns_with: ClassVar[type] = Reinforce
     gated: ClassVar[bool] = True
 
     def usual_learner(self, env: Env) -> str:
@@ -69,7 +69,7 @@ class Allocate(Method):
 
         def one(key: Array) -> dict[str, Array]:
             reset_key, key = jax.random.split(key)
-            scorer = trees.take(team.networks.policy.actor, 0)
+            scorer: Any = trees.take(team.networks.policy.actor, 0)
             play, _ = play_instance(
                 env, team.learner, scorer, env.reset(reset_key), key[None], greedy=greedy
             )

@@ -22,7 +22,7 @@ from coterie.core.layout import Layout, Split, Work
 from coterie.core.options import Options
 from coterie.core.policy import Policy
 from coterie.core.rollout import Actor, Ending, play_episode
-from coterie.learners.base import BaseLearner, Learner
+from coterie.learners.base import Learner
 from coterie.methods.team import Team
 
 Pair = tuple[int | None, int | None]  # the members in seats 0 and 1; None for a seat left empty
@@ -91,7 +91,7 @@ class Method(Options):
     key_figure: ClassVar[str] = "eval/return"  # the metric that the progress bar shows
     scores: ClassVar[tuple[str, ...]] = ("return", "average_reward")  # compared between runs
     usual_evaluation: ClassVar[dict[str, Any]] = {}  # in place of the defaults of `eval`
-    learns_with: ClassVar[type[BaseLearner]] = Learner
+    learns_with: ClassVar[type] = Learner
     gated: ClassVar[bool] = False  # `promotes` keeps the best, by an evaluation's `each_return`
 
     @abstractmethod

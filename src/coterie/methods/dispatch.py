@@ -1,6 +1,7 @@
 """A trained allocation policy at work: on the environment's instances, or on the user's."""
 
 import contextlib
+import functools
 import time
 from collections.abc import Callable
 from typing import Any
@@ -68,22 +69,6 @@ def _dispatch(
     batches = -(-wanted * tasks * (robots + tasks * paper) // _MOST_PAIRS_AT_ONCE)
     at_once = -(-wanted // batches)
 
-    @jax.jit
-    def best_of_batch(scorer: Scorer, problem: Problem, seed: Array, first: Array) -> Any:
-        order_key, key = jax.random.split(jax.random.fold_in(seed_key(seed), first))
-        plays, log = play_instance(
-            env,
-            team.learner,
-            scorer,
-            env.opened(problem, order_key),
-            jax.random.split(key, at_once),
-            greedy=not samples,
-            keep=lambda floor, decision: jnp.stack([floor.decider, decision.action]),
-        )
-        makespans = plays.episode.state.makespan
-        best = jnp.argmin(jnp.where(first + jnp.arange(at_once) < wanted, makespans, jnp.inf))
-        return makespans[best], plays.episode.length[best], log[:, best]
-
     found, interrupted = [], False
     with jax.enable_x64(False):
         given = (
@@ -91,11 +76,13 @@ def _dispatch(
             as_problem(instance, *env.sizes, wary=wary),
             np.uint32(seed),
         )
-        play = best_of_batch.lower(*given, np.int32(0)).compile()
+        play = _best_of_batch.lower(
+            env, team.learner, at_once, not samples, *given, np.zeros(2, np.int32)
+        ).compile()
         started = time.perf_counter()
         try:
             for first in range(0, wanted, at_once):
-                found.append(jax.device_get(play(*given, np.int32(first))))
+                found.append(jax.device_get(play(*given, np.array([first, wanted], np.int32))))
                 if seconds and time.perf_counter() - started > seconds:
                     break
         except KeyboardInterrupt:
@@ -108,6 +95,33 @@ def _dispatch(
             routes[robot].append(action - 1)
     about = {"samples": min(len(found) * at_once, samples or 0), "interrupted": interrupted}
     return routes, {"method": "policy", **about, "policy_seconds": time.perf_counter() - started}
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2, 3))
+def _best_of_batch(
+    env: Sized,
+    learner: Reinforce,
+    size: int,
+    greedy: bool,
+    scorer: Scorer,
+    problem: Problem,
+    seed: Array,
+    numbers: Array,
+) -> Any:
+    """The makespan, length and choices of the best among the samples `range(*numbers)`."""
+    order_key, key = jax.random.split(jax.random.fold_in(seed_key(seed), numbers[0]))
+    plays, log = play_instance(
+        env,
+        learner,
+        scorer,
+        env.opened(problem, order_key),
+        jax.random.split(key, size),
+        greedy=greedy,
+        keep=lambda floor, decision: jnp.stack([floor.decider, decision.action]),
+    )
+    makespans = plays.episode.state.makespan
+    best = jnp.argmin(jnp.where(numbers[0] + jnp.arange(size) < numbers[1], makespans, jnp.inf))
+    return makespans[best], plays.episode.length[best], log[:, best]
 
 
 def _env_for(instance: Instance, team: Team, order: Any) -> Sized:

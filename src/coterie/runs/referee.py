@@ -100,7 +100,7 @@ class Referee:
     def match(self, ours: Side, theirs: Side, seed: int, step: int) -> Match:
         """The same seed and step always give the same starts."""
         ours, theirs, open_seats = bouts.facing(ours, theirs)
-        seats, size = np.resize(np.int32(open_seats), self._count), self._at_once.count
+        seats, size = np.resize(np.array(open_seats, np.int32), self._count), self._at_once.count
         parts = []
         for call, first in enumerate(range(0, self._count, size)):
             some = np.resize(seats[first : first + size], size)

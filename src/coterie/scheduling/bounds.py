@@ -24,7 +24,7 @@ def _longest_chain(instance: Instance) -> float:
     detours: np.ndarray | float = np.inf  # the last leg of a way to each task through another
     if instance.table is not None and tasks > 1:
         detours = np.partition(instance.table[:tasks, :tasks], 1)[:, 1]
-    for species in present:
+    for species in present.tolist():
         times = _shortest(instance, tasks + species, detours)[:, None] / instance.speeds[species]
         able = instance.abilities[species] > 0
         reach[:, able] = np.minimum(reach[:, able], times)
@@ -72,6 +72,6 @@ def _legs(instance: Instance, among: np.ndarray) -> np.ndarray:
     depots = tasks + np.flatnonzero(instance.counts)
     stops = np.flatnonzero(among | (instance.table is not None))
     neighbours = np.r_[stops, depots, depots]  # a depot can be both before and after
-    for task in np.flatnonzero(among):
+    for task in np.flatnonzero(among).tolist():
         legs[task] = np.partition(instance.distances_from(task)[neighbours], 2)[:3].sum() / 2
     return legs

@@ -161,7 +161,7 @@ def name_at(value: Any, where: str) -> str:
 def number_at(value: Any, where: str, least: float = 0) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float | np.number):
         raise _wrong(value, where, "a number")
-    if not abs(value) <= LARGEST_NUMBER:
+    if not -LARGEST_NUMBER <= value <= LARGEST_NUMBER:
         raise _wrong(value, where, f"finite, and at most {LARGEST_NUMBER:g} in size")
     if value < least:
         raise _wrong(value, where, "above 0" if least else "0 or more, not negative")
@@ -226,7 +226,7 @@ def _table(value: Any, places: Sequence[str]) -> np.ndarray:
     )
     names = _unique((name_at(name, "distances.places") for name in listed), "distances.places")
     _unique(places, "distances needs tasks and species to have different names")
-    rows = list_at(given.get("table"), "distances.table")
+    rows: Any = list_at(given.get("table"), "distances.table")
     for name, row in zip(names, rows, strict=False):
         if len(list_at(row, f"distances from {name}")) != len(names):
             raise UserError(

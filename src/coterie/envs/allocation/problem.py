@@ -71,7 +71,7 @@ def as_problem(
         depots=padded(places[:, count + instance.species_of], 2, robots),
         paces=padded(length / time / speeds, robots),
         skills=padded(abilities, skills, robots),
-        unit=np.maximum(padded(unit, skills), 1),  # type: ignore[arg-type]
+        unit=np.maximum(padded(unit, skills), 1),
         scale=padded(np.array([time, length]), 2),
     )
 

@@ -127,9 +127,9 @@ def _update_prices(problem: Problem, plan: Plan, scratch: Scratch) -> None:
     """The busier a species, the dearer its time. The dearest tends to 1."""
     busiest = 1e-12
     for species in range(len(problem.pace)):
-        busiest = max(busiest, plan.busy[species] / problem.count[species])
+        busiest = max(busiest, plan.busy[species] / problem.robots[species])
     for species in range(len(problem.pace)):
-        load = plan.busy[species] / problem.count[species] / busiest
+        load = plan.busy[species] / problem.robots[species] / busiest
         wanted = min(max(load**_PRICE_POWER, _LEAST_PRICE), 1.0)
         scratch.price[species] += 0.5 / len(plan.order) * (wanted - scratch.price[species])
 

@@ -52,7 +52,7 @@ def encode(instance: Instance) -> Problem:
         requires=(instance.requires + instance.enough) / 2 * scale,
         skills=instance.abilities[present] * scale,
         pace=rounded(fastest / instance.speeds[present]),
-        count=instance.counts[present].astype(float),
+        robots=instance.counts[present].astype(float),
         species=np.repeat(np.arange(len(present), dtype=np.int32), instance.counts[present]),
         first_seat=starts([*instance.largest_coalitions, *instance.counts[present]]),
         first_before=starts([len(own) for own in instance.after]),

@@ -5,12 +5,13 @@ node's coalition; each node owns a stretch of seats. Routes are linked through t
 gap after any seat is a place where its robot could take on another task.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numba
 import numpy as np
 
-Floats = Ints = np.ndarray
+Floats: TypeAlias = np.ndarray
+Ints: TypeAlias = np.ndarray
 
 # Reference counting costs more than the work in these small loops, and nothing here allocates.
 kernel: Any = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
@@ -29,7 +30,7 @@ class Problem(NamedTuple):
     requires: Floats  # [tasks, skills], less the tolerance
     skills: Floats  # [species, skills]
     pace: Floats  # [species]: time for a unit of distance
-    count: Floats
+    robots: Floats  # [species]: how many
     species: Ints  # [robots]
     first_seat: Ints  # [nodes + 1]
     first_before: Ints  # [tasks + 1], into `before`: the tasks that must end first
@@ -88,7 +89,7 @@ def blank_plan(problem: Problem) -> Plan:
         *np.split(ints, np.cumsum(int_sizes[:-1])),
     )
     depots = slice(problem.first_seat[tasks], None)
-    plan.size[tasks:], plan.rank[tasks:] = problem.count, -1
+    plan.size[tasks:], plan.rank[tasks:] = problem.robots, -1
     plan.robot[depots] = np.arange(len(problem.species))
     plan.next[depots] = plan.last[depots] = tasks + problem.species
     return plan
