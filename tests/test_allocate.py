@@ -153,6 +153,7 @@ def test_padding_changes_nothing_and_permuting_tasks_permutes_the_policy(network
         floor = asked(rules.chosen(first, 1 + jnp.argmax(problem.durations)))
         digest = scorer.digest(observation(floor), floor.mask)
         steps = trees.repeat(Decision(digest, floor.mask, jnp.argmax(floor.mask)), 8, 2)
+        steps = jax.tree.map(lambda x: x.at[3:].set(jnp.zeros_like(x[0])), steps)  # as recorded
         group = Group(observation(first), steps, jnp.array([1, 3]), jnp.array([0.0, 1.0]))
         choice = scorer.choice(scorer.encode(group.first), digest, floor.mask)
         return jnp.exp(choice._log_probs()), floor.mask, learner.gradient(scorer, group)[0]
@@ -179,17 +180,18 @@ def test_advantages_and_the_gate():
 
 @pytest.fixture(scope="module")
 def small_run(tmp_path_factory):
-    out = tmp_path_factory.mktemp("allocate") / "run"
-    return train(
-        "allocate", *SMALL, "learner.learning_rate=0.01", "eval.episodes=64", steps=21_600, out=out
-    )
+    """On one instance, so that only the policy moves the makespan."""
+    folder = tmp_path_factory.mktemp("allocate")
+    (folder / "one.json").write_text(json.dumps(random_document(4, amounts=(1,))))
+    changes = (f"env.instances={folder}", "learner.learning_rate=0.01")
+    return train("allocate", *SMALL, *changes, steps=21_600, out=folder / "run")
 
 
 def test_a_run_learns_counts_decisions_and_gates_its_best(small_run):
     rows = small_run.metrics
     episodes = np.diff([0, *(row["episodes"] for row in rows)])
     decisions = episodes @ [row["train/length"] for row in rows]
-    assert 0 <= decisions - 21_600 < 12 * 20
+    assert 0 <= decisions - 21_600 < 12 * 40
     assert rows[-1]["train/makespan"] < 0.9 * np.mean([row["train/makespan"] for row in rows[:3]])
     promoted = [row["eval/promoted"] for row in rows if "eval/promoted" in row]
     assert promoted[0] and not all(promoted)

@@ -33,6 +33,7 @@ def test_agents_that_die_keep_their_last_step_and_a_cut_off_one_bootstraps():
     assert shark.next_view.observation[:, 0, 0, 0, 0].tolist() == [1, 2, 3, 4, 1]
 
 
+@pytest.mark.learning
 def test_solo_trains_any_number_with_convolutions_for_those_that_see_images():
     learner = {"envs": 4, "rollout_steps": 8, "hidden": [8], "learning_rate": 0.03}
     state = Bench(None, env=Shoal, learner=learner).run(1000)

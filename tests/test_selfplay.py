@@ -96,10 +96,13 @@ def test_eval_plays_each_opponent_from_both_seats(duel, capsys):
     assert low < 0.5 < high and high - low < 0.06
 
 
+@pytest.mark.learning
 def test_an_exploiter_finds_the_best_response_and_outlives_its_victim_s_folder(duel):
     shutil.copytree(duel.path, "victim")
     method = {"name": "exploiter", "victim": "victim"}
-    run = train("inspection", "log.report=false", method=method, steps=51_200)
+    run = train(
+        "inspection", "log.report=false", "learner.entropy_coeff=0", method=method, steps=51_200
+    )
     shutil.rmtree("victim")
     (final,) = coterie.evaluate(run, bouts=4000)["final"]
     gain = duel.metrics[-1]["exploitability/newest"]

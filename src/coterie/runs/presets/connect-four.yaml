@@ -11,7 +11,8 @@ learner:
   minibatches: 4
   learning_rate: 1e-3
   schedule: linear
-  entropy_coeff: 0.01
-method: {name: selfplay}
+  gamma: 0.9
+  entropy_coeff: 0.005
+method: {name: selfplay, latest: 0.75}
 eval: {episodes: 200}
 minutes: 10
