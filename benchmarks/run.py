@@ -95,10 +95,12 @@ def sumo(options: argparse.Namespace) -> None:
         for cores in (["--one-core"], [])
     )
     print(f"stable_baselines3, coarse: {theirs:,.0f}")
-    for physics, steps in (("coarse", 800_000), ("fast", 400_000)):
+    for physics, steps in (("coarse", 600_000), ("fast", 250_000)):
         # From trained weights, since ants that wrestle have more contacts to simulate.
         arguments = (f"env.physics={physics}", f"steps={steps}", "start_from=pretrained:sumo-ants")
-        rate = train("sumo-ants", *arguments, *BARE_BOUTS).result["steps_per_second"]
+        run = train("sumo-ants", *arguments, *BARE_BOUTS)
+        rate = run.result["steps_per_second"]
+        print(f"peak memory {run.peak_megabytes:,.0f} MB")
         print(
             f"coterie, {physics}: {rate:,.0f}" + f" = {rate / theirs:.1f}x" * (physics == "coarse")
         )
@@ -108,7 +110,7 @@ def arenas(options: argparse.Namespace) -> None:
     """Each humanoid arena's speed, and its first and last bouts' dense reward and length."""
     for preset in ARENAS:
         with tempfile.TemporaryDirectory() as folder:
-            arguments = ("steps=400_000", "horizon=1e8", "log.every=40_000", *BARE_BOUTS)
+            arguments = ("steps=204_800", "horizon=1e8", "log.every=20_480", *BARE_BOUTS)
             rate = train(preset, *arguments, out=folder).result["steps_per_second"]
             first, *_, last = coterie.load(folder).metrics
         changes = (
@@ -120,14 +122,15 @@ def arenas(options: argparse.Namespace) -> None:
 
 def league(options: argparse.Namespace) -> None:
     """Peak resident memory of `sumo-ants`, before its league is full and long after."""
-    for rounds in (16, 160):
-        run = train("sumo-ants", f"steps={rounds * 16_384}", *BARE_BOUTS)
+    for rounds in (32, 1600):  # short ones, so that many snapshots come and go
+        sizes = ("learner.envs=32", "learner.rollout_steps=8", f"steps={rounds * 256}")
+        run = train("sumo-ants", *sizes, *BARE_BOUTS)
         print(f"{rounds} rounds: {run.peak_megabytes:,.0f} MB")
 
 
 def allocate(options: argparse.Namespace) -> None:
     """Decisions a second in training."""
-    for preset, steps in (("allocate", 600_000), ("allocate-paper", 15_000)):
+    for preset, steps in (("allocate", 400_000), ("allocate-paper", 7500)):
         with tempfile.TemporaryDirectory() as folder:
             arguments = (f"steps={steps}", f"log.every={2 * steps}", *BARE)
             summary = train(preset, *arguments, out=folder).result

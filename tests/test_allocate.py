@@ -45,7 +45,7 @@ def test_what_the_second_robot_sees_and_may_choose():
 
     @functools.partial(jax.jit, static_argnums=0)
     def after_the_first_choice(deadlock):
-        floor = asked(rules.chosen(asked(rules.opened(problem), deadlock), 2), deadlock)
+        floor = asked(rules.chosen(asked(rules.opened(problem), deadlock), jnp.int32(2)), deadlock)
         return floor.decider, floor.mask, observation(floor)
 
     decider, mask, seen = after_the_first_choice("safe")
@@ -182,7 +182,7 @@ def test_advantages_and_the_gate():
 def small_run(tmp_path_factory):
     """On one instance, so that only the policy moves the makespan."""
     folder = tmp_path_factory.mktemp("allocate")
-    (folder / "one.json").write_text(json.dumps(random_document(4, amounts=(1,))))
+    (folder / "one.json").write_text(json.dumps(random_document(4, amounts=(1.0,))))
     changes = (f"env.instances={folder}", "learner.learning_rate=0.01")
     return train("allocate", *SMALL, *changes, steps=21_600, out=folder / "run")
 

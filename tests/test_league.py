@@ -52,23 +52,32 @@ def test_opponents_come_evenly_from_the_window_and_the_lineages(delta, first):
     ("rule", "chances"), [("hard", (0.7111, 0.2778, 0.0111)), ("even", (0.32, 0.50, 0.18))]
 )
 def test_prioritised_chances(rule, chances):
-    met = Pick(jnp.zeros((1, 3), int), jnp.array([[0, 1, 4]]), jnp.array([[0, 1, 2]]), jnp.bool(0))
+    met = Pick(
+        jnp.zeros((1, 3), int),
+        jnp.array([[0, 1, 4]]),
+        jnp.array([[0, 1, 2]]),
+        jnp.bool(0),
+        jnp.bool(0),
+    )
     league = league_after(2, 4).recorded(met, jnp.array([[1.0, 4, 8]]), jnp.full((1, 3), 8.0))
     found = league.chances(LeagueOptions(opponents=rule))[0, 0]
     np.testing.assert_allclose(found[met.place[0]], chances, atol=1e-4)
 
 
-def test_limp_guests_come_as_often_as_asked_and_go_on_no_record():
+def test_limp_and_wild_guests_come_as_often_as_asked_and_go_on_no_record():
     league = league_after(3, 4)
-    pick = league.drawn(4000, LeagueOptions(limp=0.25), seed_key(0))
+    pick = league.drawn(4000, LeagueOptions(limp=0.25, wild=0.5), seed_key(0))
     bouts = league.recorded(pick, jnp.ones((1, 4000)), jnp.ones((1, 4000))).bouts.sum()
-    assert bouts == (~pick.limp).sum() == pytest.approx(3000, abs=100)
+    assert bouts == (~pick.limp & ~pick.wild).sum() == pytest.approx(1500, abs=100)
 
 
 def test_results_against_an_opponent_that_left_are_not_its_successor_s():
     league, zero, one = league_after(9, 4), jnp.zeros((1, 1), int), jnp.ones((1, 1))
     assert league.rounds[1] != 1
-    assert league.recorded(Pick(zero, zero + 1, zero + 1, zero > 0), one, one).bouts.sum() == 0
+    assert (
+        league.recorded(Pick(zero, zero + 1, zero + 1, zero > 0, zero > 0), one, one).bouts.sum()
+        == 0
+    )
 
 
 @given(st.integers(1, 64), st.floats(0, 1), st.integers(1, 16))

@@ -87,7 +87,8 @@ def facing(ours: Side, theirs: Side) -> tuple[Side, Side, list[int]]:
 
 def yardstick(role: Role, *, zero: bool) -> Policy:
     """`zero` or `random`. They have one form, so that they compile once."""
-    return Slack(RandomPolicy(role.action), np.asarray(zero), role.action)  # type: ignore[arg-type]
+    flags: Any = np.array([zero, False])
+    return Slack(RandomPolicy(role.action), flags[0], flags[1], role.action)
 
 
 class Judge(Options):

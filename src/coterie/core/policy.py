@@ -53,10 +53,11 @@ class RandomPolicy(Policy):
 
 
 class Slack(Policy):
-    """Another policy, or where `limp`, the zero action."""
+    """Another policy; or where `limp` the zero action, and where `wild` a random one."""
 
     policy: Policy
     limp: Array
+    wild: Array
     space: ActionSpace = eqx.field(static=True)
 
     def blank_memory(self) -> Any:
@@ -66,4 +67,5 @@ class Slack(Policy):
         self, memory: Any, view: View, *, key: Array, greedy: Array | bool = False
     ) -> tuple[Any, Array]:
         memory, action = self.policy.act(memory, view, key=key, greedy=greedy)
+        action = jnp.where(self.wild, self.space.sample(key, view.mask), action)
         return memory, jnp.where(self.limp, self.space.first(view.mask), action)

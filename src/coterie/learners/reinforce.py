@@ -21,7 +21,7 @@ from coterie.nets.allocation.sight import skills_in
 from coterie.nets.allocation.swift import SwiftScorer
 from coterie.nets.policy import Encoder
 
-STEPS_AT_ONCE = 8  # in the gradient; episodes are recorded to a multiple of it
+_DECISIONS_AT_ONCE = {"swift": 64, "paper": 16}  # in the gradient; about what a cache holds
 
 
 class Decision(eqx.Module):
@@ -34,7 +34,7 @@ class Group(eqx.Module):
     """Episodes on one instance, from one first observation."""
 
     first: Any
-    decisions: Decision  # [steps, episodes]; past an episode's length, any finite values
+    decisions: Decision  # [steps, episodes]; never read past an episode's length
     lengths: Array
     returns: Array
 
@@ -112,6 +112,11 @@ class Reinforce(BaseLearner):
     def gradient(self, scorer: Scorer, group: Group) -> tuple[Scorer, Terms]:
         """Of -Σ A log π over the group's decisions; and the sums of what is logged."""
         advantage = advantages(group.returns, normalise=self.normalise_advantages)
+        # Episodes differ in length, so the decisions that were made are gathered first.
+        made = jnp.arange(len(group.decisions.action))[:, None] < group.lengths
+        at_once, count = _DECISIONS_AT_ONCE[self.network], group.lengths.sum()
+        (order,) = jnp.nonzero(made.ravel(), size=made.size + at_once)
+        decisions = trees.merge_axes(group.decisions, 2)
         encoded, through_encoder = jax.vjp(lambda scorer: scorer.encode(group.first), scorer)
 
         def loss(weights: tuple[Scorer, Any], first: Array) -> tuple[Array, Terms]:
@@ -119,21 +124,19 @@ class Reinforce(BaseLearner):
                 choice = weights[0].choice(weights[1], step.digest, step.mask)
                 return choice.log_prob(step.action), choice.entropy()
 
-            steps = jax.tree.map(
-                lambda x: lax.dynamic_slice_in_dim(x, first, STEPS_AT_ONCE), group.decisions
-            )
-            real = first + jnp.arange(STEPS_AT_ONCE)[:, None] < group.lengths
-            log_prob, entropy = jax.vmap(terms_of)(trees.merge_axes(steps, 2))
-            total = -(real * advantage).ravel() @ log_prob
-            return total, {"actor": total, "entropy": real.ravel() @ entropy}
+            chosen = lax.dynamic_slice_in_dim(order, first, at_once)
+            real = first + jnp.arange(at_once) < count
+            log_prob, entropy = jax.vmap(terms_of)(trees.take(decisions, chosen))
+            total = -(real * advantage[chosen % len(advantage)]) @ log_prob
+            return total, {"actor": total, "entropy": real @ entropy}
 
         def added(carry: tuple[Array, Any]) -> tuple[Array, Any]:
             part = jax.grad(loss, has_aux=True)((scorer, encoded), carry[0])
-            return carry[0] + STEPS_AT_ONCE, jax.tree.map(jnp.add, carry[1], part)
+            return carry[0] + at_once, jax.tree.map(jnp.add, carry[1], part)
 
         blank: Any = trees.zeros_like(((scorer, encoded), dict.fromkeys(("actor", "entropy"), 0.0)))
         _, ((direct, of_encoded), terms) = lax.while_loop(
-            lambda carry: anywhere(carry[0] < group.lengths), added, (jnp.int32(0), blank)
+            lambda carry: anywhere(carry[0] < count), added, (jnp.int32(0), blank)
         )
         return jax.tree.map(jnp.add, direct, through_encoder(of_encoded)[0]), terms
 

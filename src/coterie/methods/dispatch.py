@@ -19,7 +19,7 @@ from coterie.core.rollout import Playthrough
 from coterie.envs.allocation.env import Allocation
 from coterie.envs.allocation.problem import Problem, as_problem
 from coterie.envs.allocation.rules import Floor
-from coterie.learners.reinforce import STEPS_AT_ONCE, Decision, Reinforce
+from coterie.learners.reinforce import Decision, Reinforce
 from coterie.methods.base import Lineup, alone
 from coterie.methods.team import Team
 from coterie.nets.allocation.policy import Scorer
@@ -165,5 +165,4 @@ def play_instance(
         decision = learner.decide(scorer, encoded, trees.take(views[AGENT], 0), key, greedy=greedy)
         return keep(floor, decision), {AGENT: decision.action[None]}
 
-    steps = -(-env.most_steps // STEPS_AT_ONCE) * STEPS_AT_ONCE
-    return rollout.record_episodes(env, actor, floor, keys, steps)
+    return rollout.record_episodes(env, actor, floor, keys, env.most_steps)

@@ -73,7 +73,7 @@ class League(eqx.Module):
     def recorded(self, met: "Pick", score: Array, bouts: Array) -> "League":
         """Add results that lead with the learner's lineage, unless their opponent has left."""
         present = (self.rounds[met.place] == met.round) | (met.place == len(self.rounds) - 1)
-        present &= ~met.limp
+        present &= ~(met.limp | met.wild)
         learner: Any = np.indices(met.place.shape)[0]
         where = (learner, met.lineage, met.place)
         return trees.replace(
@@ -91,16 +91,16 @@ class League(eqx.Module):
             self.chances(options).reshape(len(self.score), 1, -1),
             (len(self.score), count),
         )
-        key, limp_key = jax.random.split(key)
+        key, scripted_key = jax.random.split(key)
         flat = jax.random.categorical(key, jnp.log(chances), shape=shape)
         lineage, place = jnp.divmod(flat, len(self.rounds))
-        return Pick(
-            lineage, place, self.rounds[place], jax.random.bernoulli(limp_key, options.limp, shape)
-        )
+        limp, wild = jax.random.uniform(scripted_key, (2, *shape))
+        return Pick(lineage, place, self.rounds[place], limp < options.limp, wild < options.wild)
 
 
 class Pick(eqx.Module):
     lineage: Array
     place: Array
     round: Array
-    limp: Array  # it does nothing, and its results go on no record
+    limp: Array  # results against a limp or a wild guest go on no record
+    wild: Array

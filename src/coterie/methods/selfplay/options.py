@@ -23,6 +23,8 @@ class LeagueOptions(Options):
     """The power with which `hard` favours opponents that still win."""
     limp: Fraction = 0.0
     """Share of the guests that do nothing. No past self stands still, so none teaches that case."""
+    wild: Fraction = 0.0
+    """Share of the other guests that act at random, and so reach states that no past self does."""
     record_decay: Fraction = 0.99
     """What is left of each record after a round."""
     league_size: Annotated[Count, Field(ge=2, le=4096)] = 32

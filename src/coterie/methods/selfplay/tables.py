@@ -74,7 +74,7 @@ class Visitors(eqx.Module):
         zeros = jnp.zeros((len(league.score), tables), jnp.int32)
         policies, pick = (
             trees.take(league.snapshots, (zeros, zeros)),
-            Pick(zeros, zeros, zeros, zeros > 0),
+            Pick(zeros, zeros, zeros, zeros > 0, zeros > 0),
         )
         return cls((policies, policies), (pick, pick), zeros > 0)
 

@@ -191,12 +191,9 @@ class SelfPlayTrainer(Trainer):
     def _players(self, live: Policy, guests: Visitors, which: int, seat: int) -> Policy:
         player: Policy = live
         guest: Policy = guests.policies[which]
-        if self.options.limp:
-            space = self.seats[seat][1].action
-            player, guest = (
-                Slack(live, jnp.array(False), space),
-                Slack(guest, guests.picks[which].limp, space),
-            )
+        if self.options.limp or self.options.wild:
+            space, pick, no = self.seats[seat][1].action, guests.picks[which], jnp.array(False)
+            player, guest = Slack(live, no, no, space), Slack(guest, pick.limp, pick.wild, space)
         return seated(player, guest, self.tables, seat)
 
     def _play(

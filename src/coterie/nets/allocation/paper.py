@@ -52,7 +52,7 @@ class PaperScorer(Scorer):
         robot_rows = self.embed_robots(digest["robots"][: skills + 6].T)
         real_tasks, real_robots = tasks.present > 0, robots.present > 0
         means = [
-            seen.present @ rows / jnp.maximum(seen.present.sum(), 1)
+            seen.present @ rows / seen.present.sum()
             for seen, rows in ((tasks, task_rows), (robots, robot_rows))
         ]
         task_rows = self.among_tasks(task_rows, real_tasks)

@@ -1,5 +1,8 @@
-# tmp
-# coterie train run-to-goal-ants
+# Racing ants after 5.6 million steps, the last 2.6 million on reference physics.
+# coterie train run-to-goal-ants --out runs/rg
+# MORE='env.physics=reference method.anneal=0 learner.learning_rate=6e-4 steps=1.3e6'
+# coterie train run-to-goal-ants start_from=runs/rg $MORE --out runs/rg2
+# coterie train run-to-goal-ants start_from=runs/rg2 seed=1 $MORE
 env:
   name: run-to-goal-ants
   time_limit: 500
@@ -52,11 +55,11 @@ method:
   yardsticks: [zero, random]
 steps: 1300000
 horizon: 1300000
-seed: 0
+seed: 1
 seeds: 1
 device: auto
 devices: null
-start_from: runs/rg
+start_from: runs/rg2
 keep_every: null
 eval:
   episodes: 48

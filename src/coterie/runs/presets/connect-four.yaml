@@ -11,8 +11,8 @@ learner:
   minibatches: 4
   learning_rate: 1e-3
   schedule: linear
-  gamma: 0.9
+  gamma: 0.95
   entropy_coeff: 0.005
-method: {name: selfplay, latest: 0.75}
+method: {name: selfplay, wild: 0.6}
 eval: {episodes: 200}
 minutes: 10
