@@ -110,6 +110,7 @@ def find_schedule(
 ) -> tuple[Schedule, dict[str, Any]]:
     """A checked schedule, and how it was found."""
     started, bound = time.perf_counter(), lower_bound(instance)
+    spent = time.perf_counter() - started
     routes: Routes
     about: dict[str, Any]
     if given is not None:
@@ -134,7 +135,7 @@ def find_schedule(
         budget = {
             name: getattr(options, name) for name in ("seconds", "iterations", "workers", "seed")
         }
-        routes, about = search(instance, bound, started, **budget)
+        routes, about = search(instance, bound, spent, **budget)
     schedule = timed(instance, routes)
     if "claimed" in about:
         about["claim_holds"] = math.isclose(about["claimed"], schedule.makespan, rel_tol=1e-6)

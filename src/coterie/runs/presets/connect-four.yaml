@@ -12,7 +12,8 @@ learner:
   learning_rate: 1e-3
   schedule: linear
   gamma: 0.95
-  entropy_coeff: 0.005
-method: {name: selfplay, wild: 0.6}
+  entropy_coeff: 0.02
+# Against itself alone it learns a few long lines, and is lost when an opponent leaves them.
+method: {name: selfplay, latest: 0, wild: 0.7}
 eval: {episodes: 200}
 minutes: 10

@@ -18,6 +18,11 @@ from coterie.scheduling.search.encoding import encode, skipped_time
 from coterie.scheduling.search.recreate import append_all
 from coterie.scheduling.search.state import Problem, blank_plan, blank_scratch
 
+for _entry in (append_all, anneal):
+    # Before it reads its cache, Numba spends a second loading all that compiling could need.
+    # These kernels call nothing from there, and a compilation loads it for itself.
+    _entry._cache.load_overload = _entry._cache._load_overload
+
 _HOT, _COLD = 0.4, 0.02  # in typical tasks' times of one robot
 _REPEATABLE_WORKERS = 2  # with a budget of iterations, so that every machine gives one result
 _MEETINGS = (0.4, 0.55, 0.7, 0.8, 0.9, 1.0)  # shares of the budget, after which all join the leader
@@ -70,7 +75,7 @@ class Chain:
 def search(
     instance: Instance,
     bound: float,
-    begun: float,
+    spent: float,
     *,
     seconds: float | None,
     iterations: int | None,
@@ -79,8 +84,9 @@ def search(
 ) -> tuple[Routes, dict[str, Any]]:
     """Until either budget is spent, `bound` is reached, or Ctrl-C. Each chain gets `iterations`.
 
-    Time counts from `begun`, apart from compiling and a second of setting up.
+    The seconds `spent` already and in setting up count, apart from compiling and half a second.
     """
+    begun = time.perf_counter() - spent
     usual = np.inf if iterations else np.clip(len(instance.tasks) / 25, 0.1, 60)
     most_seconds, most_iterations = seconds or usual, iterations or 2**62
     workers = workers or (_REPEATABLE_WORKERS if iterations else usable_cores())
@@ -91,17 +97,17 @@ def search(
     chains = [Chain(problem, own) for own in np.random.SeedSequence(seed).spawn(workers)]
     with event.install_listener("numba:run_pass", first_use := _FirstUse()):
         chains[0].begin(instance.order, enough * (1 + 1e-6))
-    started = min(time.perf_counter(), np.inf if first_use.told else begun + 1)
+    started = min(time.perf_counter(), np.inf if first_use.told else begun + 0.5)
     stop, interrupted = threading.Event(), False
 
     def work(chain: Chain, until: float) -> None:
         burst = 1
         while not (stop.is_set() or chain.finished):
             now, done, within = time.perf_counter(), chain.iterations, chain.iterations % _BLOCK
-            spent = max((now - started) / most_seconds, (done - within) / most_iterations)
-            if spent >= until or done == most_iterations:
+            share = max((now - started) / most_seconds, (done - within) / most_iterations)
+            if share >= until or done == most_iterations:
                 return
-            chain.run(min(burst, _BLOCK - within, most_iterations - done), spent)
+            chain.run(min(burst, _BLOCK - within, most_iterations - done), share)
             burst = (
                 min(2 * burst, _BLOCK)
                 if time.perf_counter() - now < _BURST_SECONDS
