@@ -196,7 +196,7 @@ class Allocation(SingleAgentEnv):
         working = covered & (state.clock >= state.gathered)
         canvas = Canvas(np.asarray(problem.places).T[tasks], depots, kinds.ravel())
         positions = np.asarray(state.position).T[real]
-        return canvas.picture(positions, (1 * working + done)[tasks], float(state.clock))
+        return canvas.picture(positions, np.array(1 * working + done)[tasks], float(state.clock))
 
     @property
     def _most_species(self) -> int:
