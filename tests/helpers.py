@@ -51,7 +51,7 @@ class Bench:
             overlaid(read_source(source), read_overrides(overrides)), {"steps": 1, **settings}
         )
         self.setup = build_setup(merged)
-        env = self.setup.env
+        env = self.setup.method.prepared(self.setup.env, Guests(self.setup.env))
         self.trainer = self.setup.method.trainer(env, self.setup.learner, Guests(env))
         self.engine = Engine(
             self.trainer,

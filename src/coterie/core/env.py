@@ -1,7 +1,7 @@
 """The environment contract, for one agent or many."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -14,7 +14,7 @@ from jax import Array
 from coterie.core import trees
 from coterie.core.errors import UserError
 from coterie.core.options import Count, Options
-from coterie.core.spaces import ActionSpace, Space
+from coterie.core.spaces import ActionSpace, Box, Space
 
 AGENT = "agent"  # the only role of a single-agent environment
 NOBODY = -1  # the winner of a drawn bout
@@ -113,6 +113,18 @@ class Env(Options):
         """Hand-written policies that a config can name."""
         return {}
 
+    def instrumented(self) -> Self:
+        """The same environment, giving even those `Step.extras` that cost time to measure."""
+        return self
+
+    def feature_bounds(self) -> Mapping[str, Box | str]:
+        """Extras that describe behaviour, the usual one first. Text says why one is absent."""
+        return {}
+
+    def adaptation_tests(self) -> Mapping[str, tuple[str, Any]]:
+        """By name, an option that makes the task harder, and the levels at which to try it."""
+        return {}
+
     @property
     def seconds_per_step(self) -> float:
         """Simulated time, which sets the pace of a video."""
@@ -157,6 +169,10 @@ class SingleAgentEnv(Env):
         """Whether something other than `time_limit` cut the episode short on reaching `state`."""
         return False
 
+    def extra_fields(self, state: Any) -> dict[str, Array]:
+        """Measurements of the state that a step reached, for `Step.extras`."""
+        return {}
+
     @property
     def roles(self) -> dict[str, Role]:
         return {AGENT: Role(self.observation_space, self.action_space)}
@@ -171,4 +187,5 @@ class SingleAgentEnv(Env):
             reward={AGENT: jnp.asarray(reward, jnp.float32)[None]},
             terminated={AGENT: jnp.asarray(terminated)[None]},
             truncated=self.truncated(state),
+            extras=self.extra_fields(state),
         )

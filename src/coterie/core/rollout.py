@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import equinox as eqx
@@ -110,12 +111,21 @@ def unroll(
     return lax.scan(cued_step, carry, (jax.random.split(key, (length, 3)), cues))
 
 
+@dataclass(frozen=True)
+class Gauge:
+    """Reads a vector of `size` numbers from each step."""
+
+    read: Callable[[Transition], Array]
+    size: int
+
+
 class Playthrough(eqx.Module):
     """One episode that is played to its end and not restarted."""
 
     episode: Episode
     ended: Array
     failed: Array
+    gauged: Any = None  # the sum of a Gauge's readings
 
 
 def begin_playthrough(env: Env, memory: Any, key: Array) -> Playthrough:
@@ -123,20 +133,25 @@ def begin_playthrough(env: Env, memory: Any, key: Array) -> Playthrough:
     return Playthrough(episode, jnp.array(False), jnp.array(False))
 
 
-def continue_playthrough(env: Env, actor: Actor, play: Playthrough, key: Array) -> Playthrough:
+def continue_playthrough(
+    env: Env, actor: Actor, play: Playthrough, key: Array, gauge: Gauge | None = None
+) -> Playthrough:
     keys = jax.random.split(jax.random.fold_in(key, play.episode.length))
-    episode, _, ended, failed = _play(env, actor, play.episode, *keys)
+    episode, transition, ended, failed = _play(env, actor, play.episode, *keys)
     ended |= episode.length >= (env.time_limit or LONGEST_EPISODE)
-    return Playthrough(episode, ended, failed)
+    return Playthrough(episode, ended, failed, gauge and play.gauged + gauge.read(transition))
 
 
-def play_episode(env: Env, actor: Actor, memory: Any, key: Array) -> Playthrough:
+def play_episode(
+    env: Env, actor: Actor, memory: Any, key: Array, gauge: Gauge | None = None
+) -> Playthrough:
     """One whole episode. Under `vmap` each slot plays exactly one, however short it is."""
     reset_key, key = jax.random.split(key)
+    start = begin_playthrough(env, memory, reset_key)
     return lax.while_loop(
         lambda play: ~play.ended,
-        lambda play: continue_playthrough(env, actor, play, key),
-        begin_playthrough(env, memory, reset_key),
+        lambda play: continue_playthrough(env, actor, play, key, gauge),
+        trees.replace(start, gauged=gauge and jnp.zeros(gauge.size)),
     )
 
 

@@ -53,6 +53,17 @@ def check_shapes(env: Env) -> None:
         )
 
 
+def extras_of(env: Env) -> dict[str, Any]:
+    """The shapes of a step's extra fields."""
+
+    def extras() -> dict[str, Array]:
+        roles = env.roles.items()
+        actions = {name: trees.repeat(role.action.zeros(), role.agents) for name, role in roles}
+        return env.step(env.reset(seed_key(0)), actions, key=seed_key(0))[1].extras
+
+    return _attempt("step", lambda: jax.eval_shape(extras))
+
+
 def check_values(env: Env, episodes: int = 4, steps: int = 200) -> None:
     """Bounds, finiteness, masks and repeatability, under random actions."""
     env, roles = env.fork(), env.roles

@@ -41,3 +41,16 @@ def pole(x: float, angle: float, *, reach: float, cart: bool) -> np.ndarray:
     pen.line([*hinge, *tip], _GOAL, 9)
     pen.circle(hinge.tolist(), 6, "#333333")
     return np.asarray(image)
+
+
+def arrow(tip: np.ndarray, goal: np.ndarray) -> np.ndarray:
+    """From the origin to `tip`, in the square of ±1."""
+    image = Image.new("RGB", (240, 240), _PAPER)
+    pen, middle = ImageDraw.Draw(image), image.width / 2
+    pen.line([0, middle, image.width, middle], _LINE)
+    pen.line([middle, 0, middle, image.height], _LINE)
+    end, wanted = ((middle * (1 + point * (1, -1))).tolist() for point in (tip, goal))
+    pen.circle(wanted, 9, _GOAL)
+    pen.line([middle, middle, *end], _AGENT, 3)
+    pen.circle(end, 6, _AGENT)
+    return np.asarray(image)

@@ -11,6 +11,7 @@ from jax import Array
 from coterie.core import bouts, trees
 from coterie.core.env import Env, Role, Step, View
 from coterie.core.errors import UserError
+from coterie.envs.wrapper import Wrapper
 
 
 class Seated(eqx.Module):
@@ -19,10 +20,9 @@ class Seated(eqx.Module):
     memories: dict[int, Any]  # the opponent's, by its seat
 
 
-class AgainstFrozen(Env):
+class AgainstFrozen(Wrapper):
     """The learner's seat is drawn for each bout from `seats`, which must share a role."""
 
-    game: Env
     opponent: Any  # a Side
     seats: tuple[int, ...]
 
@@ -40,11 +40,6 @@ class AgainstFrozen(Env):
             )
         usual = open_seats if len(game.roles) == 1 else open_seats[:1]
         return cls.of(game, opponent, usual if seat is None else (seat,))
-
-    on_host = property(lambda self: self.game.on_host)
-    saveable = property(lambda self: self.game.saveable)
-    turn_based = property(lambda self: self.game.turn_based)
-    step_seconds = property(lambda self: self.game.step_seconds)
 
     @property
     def roles(self) -> dict[str, Role]:
@@ -79,19 +74,6 @@ class AgainstFrozen(Env):
         game, step = self.game.step(state.game, bouts.by_role(self.game, chosen), key=step_key)
         reward, terminated = self._ours(state, step.reward), self._ours(state, step.terminated)
         return Seated(game, state.seat, memories), Step(reward, terminated, step.truncated)
-
-    @property
-    def seconds_per_step(self) -> float:
-        return self.game.seconds_per_step
-
-    def render(self, state: Seated) -> np.ndarray:
-        return self.game.render(state.game)
-
-    def fork(self, *, drawn: bool = False) -> Self:
-        return self.of(self.game.fork(drawn=drawn), self.opponent, self.seats)
-
-    def release(self) -> None:
-        self.game.release()
 
     def _seated(self, game: Any, key: Array) -> Seated:
         memories = {1 - seat: self.opponent[1 - seat].blank_memory() for seat in self.seats}

@@ -32,7 +32,9 @@ class Handle(eqx.Module):
 class Driver(ABC):
     """Plays one environment of another library, and writes what it shows into NumPy arrays."""
 
-    def __init__(self, env: Any, roles: dict[str, Role], masked: Callable[[str], bool]) -> None:
+    def __init__(
+        self, env: Any, roles: dict[str, Role], masked: Callable[[str], bool], extras: Any = ()
+    ) -> None:
         def blank(name: str, role: Role) -> View:
             shapes = role.observation.template()
             observation = jax.tree.map(lambda x: np.zeros((role.agents, *x.shape), x.dtype), shapes)
@@ -44,7 +46,7 @@ class Driver(ABC):
 
         views = {name: blank(name, role) for name, role in roles.items()}
         truncated: Any = np.array(False)
-        step = Step(flags(np.float32), flags(bool), truncated)
+        step = Step(flags(np.float32), flags(bool), truncated, dict(extras))
         self.env, self.roles, self.over = env, roles, False
         self.shown: Any = Handle(np.zeros((), np.int32), views, step, np.array(NOBODY, np.int32))
         self.leaves: list[np.ndarray] = jax.tree.leaves(self.shown)

@@ -33,6 +33,12 @@ def gymnasium_model(name: str) -> str:
     return str(importlib.resources.files("gymnasium") / "envs/mujoco/assets" / name)
 
 
+def silence_warnings() -> None:
+    """Blow-ups are counted as failed episodes. MuJoCo would also write a log file here."""
+    if mujoco.get_mju_user_warning() is None:
+        mujoco.set_mju_user_warning(lambda message: None)
+
+
 class Simulation(eqx.Module):
     row: Array
     fields: dict[str, Array]  # all NaN after a blow-up
@@ -57,9 +63,7 @@ class Physics:
 
         `resized` names a geom whose first size each call gives, up to the one compiled.
         """
-        if mujoco.get_mju_user_warning() is None:
-            # Blow-ups are counted as failed episodes. MuJoCo would also write a log file here.
-            mujoco.set_mju_user_warning(lambda message: None)
+        silence_warnings()
         self.model, self.substeps = model, substeps
         data = mujoco.MjData(model)
         self._shapes = {name: getattr(data, name).shape for name in fields}

@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import Array
 from jax.flatten_util import ravel_pytree
@@ -60,3 +61,9 @@ def shares(weight: Array) -> Array:
 def towards(target: Tree, online: Tree, rate: Array | float) -> Tree:
     """A Polyak step."""
     return jax.tree.map(lambda slow, fast: slow + rate * (fast - slow), target, online)
+
+
+def typical_gradient(moments: Moments) -> np.ndarray:
+    """On the host: the root mean square of the gradient's norm, as Adam remembers it."""
+    with np.errstate(invalid="ignore"):
+        return np.sqrt(moments.nu.sum(-1) / (1 - 0.999**moments.count))

@@ -156,9 +156,13 @@ class OffPolicyLearner(Learner):
         ticks: list[Any] = [np.broadcast_to(value, shape) for value in each]
         return Cue(*cues), Tick(updates, UpdateTick(*ticks))
 
-    def new_store(self, networks: Networks, view: View, role: Role, layout: Layout) -> Replay:
-        slots = layout.split(BATCH, self.replay_size)
-        return Replay.of(Ring.empty(_blank_sample(view, role), slots))
+    def new_store(
+        self, networks: Networks, view: View, role: Role, layout: Layout, streams: int = 1
+    ) -> Replay:
+        no = jnp.array(False)
+        blank = Sample.of(Experience(view, role.action.zeros(), jnp.zeros(()), view, no, no, no))
+        blank = trees.replace(blank, reward=jnp.zeros(streams))
+        return Replay.of(Ring.empty(blank, layout.split(BATCH, self.replay_size)))
 
     def behave(
         self, networks: Networks, memory: Any, view: View, cue: Cue, key: Array, round_key: Array
@@ -185,28 +189,44 @@ class OffPolicyLearner(Learner):
         key: Array,
         layout: Layout,
     ) -> tuple[LearnerState, Replay]:
-        fresh = trees.merge_axes(layout.split(BATCH, self.envs).gather(Sample.of(experience)), 3)
-        slots, rows = layout.split(BATCH, self.replay_size), layout.split(BATCH, self.batch_size)
-        replay = store.ring.added(fresh, fresh.usable, slots)
-        encoder = state.networks.policy.encoder
-        features = jax.vmap(encoder.space.features)(fresh.observation)
-        encoder = encoder.updated(features, fresh.usable * 1.0)
-        state = eqx.tree_at(lambda s: s.networks.policy.encoder, state, encoder)
-
+        fresh = self.gathered(Sample.of(experience), layout)
+        state, store = self.remember(state, store, fresh, layout)
         keys = jax.random.split(key, (self.gradient_steps, 2))
 
         def update(index: Array, state: LearnerState) -> LearnerState:
             sample_key, update_key = keys[index]
-            batch = replay.read(
-                replay.random_places(self.batch_size, sample_key), trees.take(fresh, 0), slots
-            )
-            weight = rows.mine(shares(batch.usable * 1.0)) * rows.real()
-            each = trees.take(tick.each, index)
-            return self.update(state, rows.mine(batch), weight, each, update_key, rows)
+            batch = self.recall(store, trees.take(fresh, 0), sample_key, layout)
+            return self.improve(state, batch, trees.take(tick.each, index), update_key, layout)
 
-        return lax.fori_loop(0, tick.updates, update, state), Replay.of(replay)
+        return lax.fori_loop(0, tick.updates, update, state), store
 
+    def gathered(self, steps: trees.Tree, layout: Layout) -> trees.Tree:
+        """This device's `[envs, time, agents]` as the rows of all devices."""
+        return trees.merge_axes(layout.split(BATCH, self.envs).gather(steps), 3)
 
-def _blank_sample(view: View, role: Role) -> Sample:
-    no = jnp.array(False)
-    return Sample.of(Experience(view, role.action.zeros(), jnp.zeros(()), view, no, no, no))
+    def remember(
+        self, state: LearnerState, store: Replay, fresh: Sample, layout: Layout
+    ) -> tuple[LearnerState, Replay]:
+        ring = store.ring.added(fresh, fresh.usable, layout.split(BATCH, self.replay_size))
+        encoder = state.networks.policy.encoder
+        features = jax.vmap(encoder.space.features)(fresh.observation)
+        encoder = encoder.updated(features, fresh.usable * 1.0)
+        return eqx.tree_at(lambda s: s.networks.policy.encoder, state, encoder), Replay.of(ring)
+
+    def recall(self, store: Replay, example: Sample, key: Array, layout: Layout) -> Sample:
+        places = store.ring.random_places(self.batch_size, key)
+        return store.ring.read(places, example, layout.split(BATCH, self.replay_size))
+
+    def improve(
+        self,
+        state: LearnerState,
+        batch: Sample,
+        tick: UpdateTick,
+        key: Array,
+        layout: Layout,
+        **more: Any,
+    ) -> LearnerState:
+        """`update`, given the whole batch."""
+        rows = layout.split(BATCH, self.batch_size)
+        weight = rows.mine(shares(batch.usable * 1.0)) * rows.real()
+        return self.update(state, rows.mine(batch), weight, tick, key, rows, **more)

@@ -34,6 +34,8 @@ class SAC(TwinCriticLearner):
     """Explore with state-dependent noise, redrawn every `train_freq` steps."""
     initial_temperature: Positive = 1.0
     """Weight of the entropy bonus at first. It is then learned."""
+    fixed_temperature: bool = False
+    """Keep that weight as it starts."""
     target_entropy: Number | None = None
     """Entropy that the temperature steers towards. By default, minus the action's size."""
 
@@ -109,7 +111,7 @@ class SAC(TwinCriticLearner):
                 "entropy": -weight @ log_prob,
                 "alpha": temperature * weight.sum(),
             }
-            return terms["actor"] + terms["temperature"], terms
+            return terms["actor"] + (0.0 if self.fixed_temperature else terms["temperature"]), terms
 
         def move_actor(state: LearnerState) -> LearnerState:
             weights = _actor_and_temperature(state.networks)

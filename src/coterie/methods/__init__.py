@@ -12,5 +12,7 @@ METHODS: Catalogue[Method] = Catalogue(
         "selfplay": "coterie.methods.selfplay.method:SelfPlay",
         "exploiter": "coterie.methods.exploiter:Exploiter",
         "allocate": "coterie.methods.allocate:Allocate",
+        "diverse": "coterie.methods.diverse.method:Diverse",
+        "controller": "coterie.methods.controller:Controller",
     },
 )

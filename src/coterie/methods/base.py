@@ -17,11 +17,12 @@ from coterie.analysis.pictures import Picture
 from coterie.core import trees
 from coterie.core.bouts import Side
 from coterie.core.clock import Clock
-from coterie.core.env import Env, View
+from coterie.core.env import Env, Role, View
+from coterie.core.errors import UserError
 from coterie.core.layout import Layout, Split, Work
 from coterie.core.options import Options
 from coterie.core.policy import Policy
-from coterie.core.rollout import Actor, Ending, play_episode
+from coterie.core.rollout import Actor, Ending, Gauge, play_episode
 from coterie.learners.base import Learner
 from coterie.methods.team import Team
 
@@ -33,6 +34,9 @@ class LoadMember(Protocol):
 
     def __call__(self, run: str, member: int) -> Team:
         """The team that holds only that member, of the run's first seed."""
+
+    def team(self, run: str) -> Team:
+        """All the members of a run that has one team, of its first seed."""
 
     def side(self, name: str) -> Side:
         """An opponent in a two-player game: `zero`, `random`, a run, or a zoo file."""
@@ -93,6 +97,7 @@ class Method(Options):
     usual_evaluation: ClassVar[dict[str, Any]] = {}  # in place of the defaults of `eval`
     learns_with: ClassVar[type] = Learner
     gated: ClassVar[bool] = False  # `promotes` keeps the best, by an evaluation's `each_return`
+    repertoire: ClassVar[bool] = False  # its members are alternatives, shown and tried side by side
 
     @abstractmethod
     def trainer(self, env: Env, learner: Any, load_member: LoadMember) -> Trainer: ...
@@ -106,6 +111,10 @@ class Method(Options):
     @abstractmethod
     def lineup(self, env: Env, teams: Sequence[Team], member: int, *, greedy: bool) -> Lineup:
         """The players of a world in which `member` takes part."""
+
+    def prepared(self, env: Env, load_member: LoadMember) -> Env:
+        """The environment that every other verb is given, from the one that the config names."""
+        return env
 
     def usual_learner(self, env: Env) -> str:
         """The learner to use when the config names none."""
@@ -127,6 +136,10 @@ class Method(Options):
         """In a two-player game: the members in seats 0 and 1 when `member` plays."""
         return 0, teams[-1].members[-1]
 
+    def review(self, env: Env, history: Sequence[Row], result: Row) -> Row:
+        """What is logged beside an evaluation in training, given one seed's earlier rows."""
+        return {}
+
     def conclude(self, history: Sequence[Row]) -> Row:
         """What one seed's log adds to its result."""
         returns = [row["eval/return"] for row in history if "eval/return" in row]
@@ -147,14 +160,30 @@ def alone(policy: Policy, *, greedy: bool) -> Lineup:
     return Lineup(actor, policy.blank_memory())
 
 
-def score(env: Env, lineup: Lineup, episodes: Split, key: Array) -> dict[str, Array]:
-    """Each agent's mean return, and the mean length, over episodes that did not fail."""
-    plays = jax.vmap(lambda key: play_episode(env, lineup.actor, lineup.memory, key))(
+def lone_role(env: Env, method: str) -> tuple[str, Role]:
+    if (agents := sum(role.agents for role in env.roles.values())) != 1:
+        raise UserError(
+            f"method.name={method} needs a task for one agent, but this one has {agents}. "
+            "Use method.name=solo."
+        )
+    return next(iter(env.roles.items()))
+
+
+def play_episodes(
+    env: Env, lineup: Lineup, episodes: Split, key: Array, gauge: Gauge | None = None
+) -> tuple[Array, Array, Array, Any]:
+    """Each episode's returns, length, whether it failed, and the sum of the gauge's readings."""
+    plays = jax.vmap(lambda key: play_episode(env, lineup.actor, lineup.memory, key, gauge))(
         episodes.keys(key)
     )
-    returns, length, failed = episodes.gather(
-        (plays.episode.returns, plays.episode.length, plays.failed)
+    return episodes.gather(
+        (plays.episode.returns, plays.episode.length, plays.failed, plays.gauged)
     )
+
+
+def score(env: Env, lineup: Lineup, episodes: Split, key: Array) -> dict[str, Array]:
+    """Each agent's mean return, and the mean length, over episodes that did not fail."""
+    returns, length, failed, _ = play_episodes(env, lineup, episodes, key)
     return {
         "returns": jnp.mean(returns, 0, where=~failed[:, None]),
         "lengths": jnp.full(returns.shape[1], jnp.mean(length, where=~failed)),

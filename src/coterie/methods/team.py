@@ -25,6 +25,9 @@ class Team(eqx.Module):
         networks = trees.take(self.networks, slice(index, index + 1))
         return trees.replace(self, networks=networks, members=(member,))
 
+    def policies_only(self) -> "Team":
+        return trees.replace(self, networks=Networks(self.networks.policy))
+
 
 def find_member(teams: Sequence[Team], member: int) -> Team:
     for team in teams:

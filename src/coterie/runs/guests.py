@@ -30,6 +30,17 @@ class Guests:
         assert team
         return team
 
+    def team(self, run: str) -> Team:
+        def load() -> Team:
+            first, *others = Run(run).teams_of(None)
+            if others:
+                raise UserError(f"{run} holds policies of several kinds. Choose a run of one.")
+            return first.policies_only()
+
+        team = self._kept(f"{run}#all", load)
+        assert team
+        return team
+
     def side(self, name: str) -> Side:
         """An opponent for a two-player game."""
         seats = [role for _, role in seats_of(self._env, "Playing against an opponent")]

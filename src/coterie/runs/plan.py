@@ -45,6 +45,7 @@ def make_plan(settings: Settings, folder: RunFolder | None) -> Plan:
     check_installed(config)
     devices = find_devices(config.device, on_host=env.on_host)[: config.devices]
     guests = Guests(env, folder, begun=checkpoint is not None)
+    env = setup.method.prepared(env, guests)
     trainer = setup.method.trainer(env, setup.learner, guests)
     rivals = {name: guests.side(name) for name in setup.method.rivals()}
     engine = Engine(trainer, config.seed_numbers, devices, keep_endings=config.log.episodes)
@@ -54,7 +55,7 @@ def make_plan(settings: Settings, folder: RunFolder | None) -> Plan:
         "minutes": 60 * trainer.round_steps / engine.round_seconds,
     }
     config = with_cadence(config, stored, steps_per_unit[config.unit], trainer.round_steps)
-    setup = trees.replace(setup, config=config)
+    setup = trees.replace(setup, config=config, env=env)
     if folder and checkpoint:
         _check_continues(setup, checkpoint, trainer.round_steps, folder.path)
     engine.check_memory()

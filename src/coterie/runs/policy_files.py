@@ -17,6 +17,8 @@ from coterie.core.options import described, parse
 from coterie.core.spaces import Box, Composite, Discrete, MultiDiscrete
 from coterie.envs.arenas.ant_frame import AntFrame
 from coterie.learners import LEARNERS
+from coterie.learners.base import Networks
+from coterie.learners.twin_critics import Critics
 from coterie.methods.team import Team
 from coterie.runs.files import ArrayFile, write_arrays
 
@@ -40,6 +42,10 @@ def load_teams(path: Path, vet: Callable[[str], None]) -> tuple[tuple[Team, ...]
         with jax.enable_x64(False):
             key = jax.eval_shape(seed_key, 0)
             skeleton = jax.eval_shape(functools.partial(learner.networks, role), key)
+        if (streams := details.get("streams")) == 0:
+            skeleton = Networks(skeleton.policy)
+        elif streams:
+            skeleton = trees.replace(skeleton, critic=Critics(skeleton.critic.twins * streams))
         leading = (file.details["seeds"], len(details["members"]))
         networks = file.read_like(skeleton, f"{index}.networks.", leading)
         teams.append(Team(networks, tuple(details["members"]), details["role"], role, learner))
@@ -71,7 +77,10 @@ def space_from_json(data: Mapping[str, Any]) -> Any:
 
 
 def _describe(team: Team) -> dict[str, Any]:
+    critic = team.networks.critic
     return {
+        # Reward streams with critics of their own; 0 for a file of policies alone.
+        "streams": len(critic.twins) if isinstance(critic, Critics) else None if critic else 0,
         "role": team.role_name,
         "members": team.members,
         "observation": team.role.observation.to_json(),

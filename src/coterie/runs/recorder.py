@@ -54,7 +54,8 @@ class Recorder:
 
     def log(self, rows: Sequence[Row], results: Sequence[Row]) -> None:
         """`results` are an evaluation's, or none. They are added to `rows`."""
-        for row, result in zip(rows, results, strict=False):
+        for row, result, history in zip(rows, results, self.logs.histories, strict=False):
+            result = result | plain(self._method.review(self._env, history, result))
             row |= {f"eval/{key}": value for key, value in result.items()}
             if row.get("failed_episodes") and not row["episodes"] and result["return"] is None:
                 raise UserError(f"env: every episode so far ended in {_FAILURE}. Try check_env.")

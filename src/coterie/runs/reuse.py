@@ -11,6 +11,7 @@ from coterie.core.options import Count, Options, Positive, SomeOptions, Whole, p
 from coterie.envs.building import build_env
 from coterie.envs.check import check_shapes
 from coterie.runs.config import Scoring, Seed
+from coterie.runs.guests import Guests
 from coterie.runs.saved import Run
 from coterie.runs.sources import overlaid
 
@@ -58,6 +59,7 @@ def reopened(
     run.refuse_own_code(section["name"])
     env, _ = build_env(section)
     check_shapes(env)
+    env = run.method.prepared(env, Guests(env, run.folder, begun=True))
     played, partial = {team.role_name for team in teams}, None in run.method.pair(teams, 0)
     if not (played <= env.roles.keys() if partial else played == env.roles.keys()):
         raise UserError(f"env: it has the roles {list(env.roles)}, which are not this run's.")

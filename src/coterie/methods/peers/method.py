@@ -17,7 +17,7 @@ from coterie.core.spaces import Box
 from coterie.learners.base import Learner
 from coterie.learners.off_policy import OffPolicyLearner
 from coterie.learners.variants import check_in_step, variant
-from coterie.methods.base import Lineup, LoadMember, Method, alone, score
+from coterie.methods.base import Lineup, LoadMember, Method, alone, lone_role, score
 from coterie.methods.peers.advisers import adviser_label, build_adviser
 from coterie.methods.peers.cohort import Cohort
 from coterie.methods.peers.options import PeerOptions
@@ -31,12 +31,7 @@ class Peers(PeerOptions, Method):
     """Learners in their own copies of a task advise each other, and learn whom to trust."""
 
     def trainer(self, env: Env, learner: Learner, load_member: LoadMember) -> PeersTrainer:
-        if (agents := sum(role.agents for role in env.roles.values())) != 1:
-            raise UserError(
-                f"method.name=peers needs a task for one agent, but this one has {agents}. "
-                "Use method.name=solo."
-            )
-        ((role_name, role),) = env.roles.items()
+        role_name, role = lone_role(env, "peers")
         changes = self.learners or ({},) * self.members
         learners = [
             variant(learner, each, f"method.learners.{i}") for i, each in enumerate(changes)
