@@ -17,6 +17,7 @@ from coterie.envs.check import check_shapes, check_values
 from coterie.envs.frozen import AgainstFrozen
 from coterie.methods.contest import bout_lineup, side_of
 from coterie.runs import reference
+from coterie.runs.adaptation import adaptation_tests, adapted, keep_adaptation
 from coterie.runs.evaluation import evaluator_for, final_results
 from coterie.runs.files import explained_writes
 from coterie.runs.folder import RunFolder
@@ -97,21 +98,41 @@ def evaluate(
 
     In a game for two, `against` names opponents: runs, `zero`, `random`, or zoo `.npz` files.
     The settings are `episodes` or `bouts`, `greedy`, `seed`, `device`, and changes to `env`.
+    For skills, `adapt` names tests and `levels` the values to try.
     """
     run, names = load(run), _names(against)
+    changes = {**read_overrides(overrides), **settings}
+    usual = _USUAL_BOUTS if names else {"episodes": 10} if changes.get("adapt") else {}
     with jax.enable_x64(False):
-        changes = {**read_overrides(overrides), **settings}
-        env, options = reopened(run, EvalOptions, changes, _USUAL_BOUTS if names else {})
+        env, options = reopened(run, EvalOptions, changes, usual)
         options = options.model_copy(update={"episodes": options.bouts or options.episodes})
         (teams, step), seeds = run.weights, run.config.seed_numbers
         first = seeds[0] if options.seed is None else options.seed
         devices = find_devices(options.device, on_host=env.on_host)
-        guests = Guests(env, run.folder, begun=not names)
+        guests, tests = (
+            Guests(env, run.folder, begun=not names),
+            adaptation_tests(run, env, options),
+        )
         opponents = {name: guests.side(name) for name in names or run.method.rivals()}
-        numbers = range(first, first + len(seeds))
-        evaluator = evaluator_for(run.method, env, options, numbers, devices, opponents)
+
+        def results(more: Mapping[str, Any]) -> list[dict[str, Any]]:
+            world = (
+                reopened(run, EvalOptions, overlaid(overlaid({}, changes), {"env": more}), usual)[0]
+                if more
+                else env
+            )
+            numbers = range(first, first + len(seeds))
+            return evaluator_for(run.method, world, options, numbers, devices, opponents)(
+                teams, step
+            )
+
         histories = [[row for row in rows if row["step"] <= step] for rows in run.histories]
-        return {"final": final_results(run.method, seeds, evaluator(teams, step), histories)}
+        finals = final_results(run.method, seeds, results({}), histories)
+        for name, test in tests.items():
+            keep_adaptation(run, name, by_seed := adapted(*test, results))
+            for final, own in zip(finals, by_seed, strict=True):
+                final.setdefault("adaptation", {})[name] = own
+        return {"final": finals}
 
 
 def report(*runs: RunReference, out: str | Path | None = None) -> dict[str, Any]:
@@ -152,7 +173,12 @@ def render(
     Given an allocation instance in place of a run, as `solve` takes one, it animates `schedule`,
     or else the one that `solve` finds, in `seconds` of video.
     """
-    from coterie.reporting.video import check_video_path, write_schedule_video, write_video
+    from coterie.reporting.video import (
+        MOST_PANELS,
+        check_video_path,
+        write_schedule_video,
+        write_video,
+    )
 
     if (
         isinstance(run, Mapping)
@@ -175,18 +201,20 @@ def render(
     with jax.enable_x64(False):
         changes = {**read_overrides(overrides), **settings}
         env, options = reopened(run, RenderOptions, changes, _USUAL_BOUTS if against else {})
-        run.member(options.member, options.seed)
-        teams, member = run.teams_of(options.seed), options.member
+        teams, member = run.teams_of(options.seed), options.member or 0
+        run.member(member, options.seed)
         if opponent := against or run.method.usual_opponent():
             theirs = Guests(env, run.folder, begun=not against).side(os.fspath(opponent))
             ours = side_of(teams, run.method.pair(teams, member))
-            lineup = bout_lineup(env, ours, theirs, greedy=options.greedy)
+            lineups = [bout_lineup(env, ours, theirs, greedy=options.greedy)]
         else:
-            lineup = run.method.lineup(env, teams, member, greedy=options.greedy)
+            together = run.method.repertoire and options.member is None
+            shown = teams[0].members[:MOST_PANELS] if together else (member,)
+            lineups = [run.method.lineup(env, teams, x, greedy=options.greedy) for x in shown]
         with jax.default_device(find_devices("cpu", on_host=True)[0]):
             return write_video(
                 env,
-                lineup,
+                lineups,
                 judge_of(run.method),
                 path,
                 seed=options.episode,

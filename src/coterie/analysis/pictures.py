@@ -14,6 +14,7 @@ class Curve:
     label: str
     steps: np.ndarray
     values: np.ndarray  # [seeds, steps]; NaN where there is none
+    guide: bool = False  # a target or a limit, drawn in black dashes
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Curves:
     unit: str
     curves: Sequence[Curve]
     compressed: bool = False  # logarithmic beyond ±1, so that small values show beside large ones
+    along: str = "steps"
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,15 @@ class Shares:
     values: np.ndarray
 
 
-Picture = Curves | Shares
+@dataclass(frozen=True)
+class Points:
+    title: str
+    axes: tuple[str, str, str]  # across, up, and the colour
+    values: np.ndarray  # [points, 3]
+    numbered: bool = False
+
+
+Picture = Curves | Shares | Points
 
 
 def curves(

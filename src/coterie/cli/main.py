@@ -80,6 +80,7 @@ def evaluate(
     Args:
         run: A run folder, optionally with @best, @final or @STEP.
         overrides: episodes=N, bouts=N, greedy=false, seed=N, or changes such as env.size=21.
+            For skills: adapt=motor,gravity,friction,hurdles, or adapt=env.OPTION levels=1,2,3.
         against: Runs, pretrained:NAME, zero, random, or zoo .npz files.
     """
     # Settings may follow the opponents, and a folder's name may hold an equals sign.

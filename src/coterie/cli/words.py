@@ -32,14 +32,15 @@ def config(result: Result) -> str:
 
 def results(result: Result) -> str:
     final = result["final"]
-    dull = {"lengths", "against", "tournament"}
+    dull = {"lengths", "against", "tournament", "descriptors", "adaptation"}
     if not any(row.get("failed_episodes") for row in final):
         dull.add("failed_episodes")
     keys = [
         key for key in final[0] if key not in dull and (key != "returns" or len(final[0][key]) > 1)
     ]
     table = _table([keys, *([_cell(row[key]) for key in keys] for row in final)])
-    return f"{table}\n\n{_bouts(final)}" if "against" in final[0] else table
+    details = {"against": _bouts, "adaptation": _adaptation}
+    return "\n\n".join([table, *(say(final) for key, say in details.items() if key in final[0])])
 
 
 def summary(result: Result, folder: Path) -> str:
@@ -128,6 +129,16 @@ def _bouts(final: Sequence[Result]) -> str:
                     ", ".join("{wins}-{losses}-{draws}".format(**seat) for seat in each["seats"]),
                 ]
             )
+    return _table(rows)
+
+
+def _adaptation(final: Sequence[Result]) -> str:
+    columns = ("levels", "chosen_skill", "chosen_return", "skill_0_return", "p_value")
+    rows = [["seed", "test", "level", "chosen skill", "its return", "skill 0's", "p"]]
+    for result in final:
+        for name, test in result["adaptation"].items():
+            for level in zip(*(test[key] for key in columns), strict=True):
+                rows.append([str(result["seed"]), name, *map(_cell, level)])
     return _table(rows)
 
 

@@ -6,6 +6,7 @@ The rules of a task read float32 copies of the fields that it asks for.
 
 import importlib.resources
 import queue
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -37,6 +38,11 @@ def silence_warnings() -> None:
     """Blow-ups are counted as failed episodes. MuJoCo would also write a log file here."""
     if mujoco.get_mju_user_warning() is None:
         mujoco.set_mju_user_warning(lambda message: None)
+
+
+def compiled(spec: mujoco.MjSpec) -> mujoco.MjModel:
+    with warnings.catch_warnings(action="ignore"):  # Gymnasium's models use deprecated attributes
+        return spec.compile()
 
 
 class Simulation(eqx.Module):
@@ -183,10 +189,10 @@ class _Batched:
                 self._batch.forward(self._ids[:count])
         except SimulationError as error:
             self.broken += error.ids.tolist()
-        warnings = self._batch.warning[:count]
-        if warnings.any():
-            self.broken += np.flatnonzero(warnings[:, _BLOW_UPS, 1].any(1)).tolist()
-            warnings[:] = 0
+        counts = self._batch.warning[:count]
+        if counts.any():
+            self.broken += np.flatnonzero(counts[:, _BLOW_UPS, 1].any(1)).tolist()
+            counts[:] = 0
 
 
 class _OneByOne:
@@ -205,7 +211,7 @@ class _OneByOne:
         self.broken: list[int] = []
 
     def run(self, count: int, substeps: int) -> None:
-        model, data, warnings = self._model, self._data, self._data.warning.number
+        model, data, counts = self._model, self._data, self._data.warning.number
         self.broken = []
         for index, row in enumerate(self.rows[:count]):
             mujoco.mj_setState(model, data, row, _STATE)
@@ -218,6 +224,6 @@ class _OneByOne:
             mujoco.mj_getState(model, data, row, _STATE)
             for name, field in self._derived.items():
                 self.bound[name][index] = field
-            if warnings[_BLOW_UPS].any():
+            if counts[_BLOW_UPS].any():
                 self.broken.append(index)
-                warnings[:] = 0
+                counts[:] = 0

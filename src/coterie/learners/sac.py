@@ -90,7 +90,7 @@ class SAC(TwinCriticLearner):
         temperature = jnp.exp(_actor_and_temperature(state.networks)[1])
 
         next_action, next_log_prob = self._sample(policy.actor, next_inputs, next_draws)
-        soft_value = jax.vmap(state.target.lower)(next_inputs, next_action)
+        soft_value = state.target.lower(next_inputs, next_action)
         soft_value -= temperature * next_log_prob[:, None]
         wanted = td_target(batch.reward, soft_value, batch.terminated[:, None], gamma=self.gamma)
         state = self.fit_critics(state, inputs, batch.action, wanted, weight, rate, rows)
@@ -103,7 +103,7 @@ class SAC(TwinCriticLearner):
         def loss(weights: tuple[ActorNetwork, Array]) -> tuple[Array, Terms]:
             actor, log_temperature = weights
             action, log_prob = self._sample(actor, inputs, draws)
-            value = jnp.sum(mix * jax.vmap(critics.lower)(inputs, action), 1)
+            value = jnp.sum(mix * critics.lower(inputs, action), 1)
             surplus = lax.stop_gradient(weight @ (-log_prob - target_entropy))
             terms = {
                 "actor": weight @ (temperature * log_prob - value),
@@ -137,11 +137,12 @@ class SAC(TwinCriticLearner):
     def _sample(self, actor: ActorNetwork, inputs: Array, draws: Array) -> tuple[Array, Array]:
         """Actions in [-1, 1], and their log densities."""
 
-        def parts(inputs: Array, draws: Array) -> tuple[Array, ...]:
-            distribution = actor(inputs)
+        def parts(features: Array, draws: Array) -> tuple[Array, ...]:
+            distribution = actor.decide(features, None)
             return distribution.mean, *distribution.noise(draws)
 
-        mean, *noise = jax.vmap(parts, (0, None if self.gsde else 0))(inputs, draws)
+        features = actor.network.embed_rows(inputs)
+        mean, *noise = jax.vmap(parts, (0, None if self.gsde else 0))(features, draws)
         flat = trees.settled([part.ravel() for part in (mean, *noise)])
         action, log_density = trees.settled(squash(*flat))
         return action.reshape(mean.shape), log_density.reshape(mean.shape).sum(1)

@@ -72,15 +72,17 @@ class TD3(TwinCriticLearner):
         encoder, rate = state.networks.policy.encoder, state.rate * tick.rate_scale
         target_actor, target_critics = state.target
 
-        def next_value(observation: Any, key: Array) -> Array:
-            inputs = encoder(observation)
+        def next_action(inputs: Array, key: Array) -> Array:
             action = target_actor(inputs).unit
             noise = self.target_noise * jax.random.normal(key, action.shape)
             action += jnp.clip(noise, -self.target_noise_clip, self.target_noise_clip)
-            return target_critics.lower(inputs, jnp.clip(action, -1.0, 1.0))
+            return jnp.clip(action, -1.0, 1.0)
 
         inputs = jax.vmap(encoder)(batch.observation)
-        future = jax.vmap(next_value)(batch.next_observation, rows.keys(key))
+        next_inputs = jax.vmap(encoder)(batch.next_observation)
+        future = target_critics.lower(
+            next_inputs, jax.vmap(next_action)(next_inputs, rows.keys(key))
+        )
         wanted = td_target(batch.reward, future, batch.terminated[:, None], gamma=self.gamma)
         state = self.fit_critics(state, inputs, batch.action, wanted, weight, rate, rows)
         first_critic = state.networks.critic.twins[0][0]

@@ -28,14 +28,18 @@ class Critics(eqx.Module):
     twins: tuple[tuple[Network, Network], ...]
 
     def __call__(self, inputs: Array, unit_action: Array) -> Array:
-        """`[streams, 2]`"""
-        joined = jnp.concatenate([inputs, unit_action])
-        return jnp.stack([jnp.concatenate([twin(joined) for twin in pair]) for pair in self.twins])
+        """For a batch: `[rows, streams, 2]`."""
+        joined = jnp.concatenate([inputs, unit_action], 1)
+
+        def values(twin: Network) -> Array:
+            return twin.output(twin.embed_rows(joined))
+
+        return jnp.stack([jnp.concatenate(list(map(values, pair)), 1) for pair in self.twins], 1)
 
     def lower(self, inputs: Array, unit_action: Array) -> Array:
-        """The lower twin's value, `[streams]`."""
+        """The lower twin's value, `[rows, streams]`."""
         values = self(inputs, unit_action)
-        return jnp.minimum(values[:, 0], values[:, 1])
+        return jnp.minimum(values[..., 0], values[..., 1])
 
 
 class TwinCriticLearner(OffPolicyLearner):
@@ -84,7 +88,8 @@ class TwinCriticLearner(OffPolicyLearner):
 
     def action_value(self, networks: Networks, observation: Any, action: Array) -> Array:
         unit_action = box(networks).to_unit(action)
-        return networks.critic.lower(networks.policy.encoder(observation), unit_action)[0]
+        inputs = networks.policy.encoder(observation)
+        return networks.critic.lower(inputs[None], unit_action[None])[0, 0]
 
     def fit_critics(
         self,
@@ -100,7 +105,7 @@ class TwinCriticLearner(OffPolicyLearner):
         unit_action = jax.vmap(box(state.networks).to_unit)(action)
 
         def loss(critics: Critics) -> tuple[Array, Terms]:
-            values = jax.vmap(critics)(inputs, unit_action)
+            values = critics(inputs, unit_action)
             squared = jnp.sum((values - wanted[..., None]) ** 2, (1, 2))
             error = self.critic_loss_scale * weight @ squared
             return error, {"critic": error, "q": weight @ values[:, 0, 0]}

@@ -4,7 +4,8 @@ A method is written for one seed. The engine adds seeds, devices, logging and re
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
 import equinox as eqx
@@ -144,6 +145,16 @@ class Method(Options):
         """What one seed's log adds to its result."""
         returns = [row["eval/return"] for row in history if "eval/return" in row]
         return {"average_reward": known_mean(returns)}
+
+    def write_files(
+        self,
+        folder: Path,
+        env: Env,
+        history: Sequence[Row],
+        seconds: Sequence[float],
+        team_at: Callable[[int], Team],
+    ) -> None:
+        """For one seed of a repertoire, given the run's age and policies at each evaluation."""
 
     def pictures(self, histories: Sequence[Sequence[Row]]) -> list[Picture]:
         return []

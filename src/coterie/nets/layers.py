@@ -23,6 +23,25 @@ class Dense(eqx.Module):
     def __call__(self, x: Array) -> Array:
         return x @ self.weight + self.bias
 
+    def on_rows(self, rows: Array) -> Array:
+        """The same as `vmap`, with a gradient that is faster on a CPU."""
+        return _product(rows, self.weight) + self.bias
+
+
+@jax.custom_vjp
+def _product(rows: Array, weight: Array) -> Array:
+    return rows @ weight
+
+
+def _product_backwards(given: tuple[Array, Array], slope: Array) -> tuple[Array, Array]:
+    """JAX's own rule transposes the weights and their gradient. This transposes only rows."""
+    rows, weight = given
+    by_row, by_input = trees.settled((slope.T, rows.T))
+    return trees.settled(weight @ by_row).T, by_input @ slope
+
+
+_product.defvjp(lambda rows, weight: (rows @ weight, (rows, weight)), _product_backwards)
+
 
 def dense_layers(
     sizes: Sequence[tuple[int, int]], key: Array, gains: Sequence[float] | None = None
@@ -122,11 +141,21 @@ class Network(eqx.Module):
         if self.stem is not None:
             x = self.stem(x)
         for layer in self.layers:
-            x = layer(x)
-            if self.layer_norm:
-                x = jax.nn.standardize(x)
-            x = jax.nn.relu(x) if self.activation == "relu" else jnp.tanh(x)
+            x = self._activated(layer(x))
         return x
+
+    def embed_rows(self, rows: Array) -> Array:
+        """`embed` for a batch that is differentiated."""
+        if self.stem is not None:
+            rows = jax.vmap(self.stem)(rows)
+        for layer in self.layers:
+            rows = self._activated(layer.on_rows(rows))
+        return rows
+
+    def _activated(self, x: Array) -> Array:
+        if self.layer_norm:
+            x = jax.nn.standardize(x)
+        return jax.nn.relu(x) if self.activation == "relu" else jnp.tanh(x)
 
     def recall(self, memory: Any, x: Array) -> tuple[Any, Array]:
         """The next memory, and the features that `output` reads."""

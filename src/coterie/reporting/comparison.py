@@ -77,7 +77,7 @@ def metric_curves(runs: dict[str, Run], keys: Sequence[str]) -> list[Curves]:
 
 def member_curves(run: Run) -> list[Curves]:
     steps, returns = series(run.histories, "eval/returns")
-    if not steps.size or returns.shape[2] == 1:
+    if not steps.size or returns.shape[2] == 1 or run.method.repertoire:
         return []
     curves = [Curve(f"member {i}", steps, returns[..., i]) for i in range(returns.shape[2])]
     return [Curves("Each member's return in evaluation", "return", curves)]

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from coterie.analysis.intervals import mean_curve
-from coterie.analysis.pictures import Curves, Picture, Shares
+from coterie.analysis.pictures import Curves, Picture, Points, Shares
 from coterie.core.colours import COLOURS
 from coterie.core.files import as_csv
 
@@ -30,9 +30,8 @@ def draw(picture: Picture) -> tuple[str, str]:
     """Its SVG and its CSV."""
     with mpl.rc_context(STYLE):
         figure = Figure(figsize=(5.6, 3.5))
-        table = (
-            _curves(figure, picture) if isinstance(picture, Curves) else _shares(figure, picture)
-        )
+        painters: Any = {Curves: _curves, Shares: _shares, Points: _points}
+        table = painters[type(picture)](figure, picture)
         svg = io.StringIO()
         figure.savefig(
             svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Type", "Format"))
@@ -41,8 +40,10 @@ def draw(picture: Picture) -> tuple[str, str]:
 
 
 def _curves(figure: Figure, picture: Curves) -> list[Sequence[Any]]:
-    axes = figure.add_axes((0.16, 0.15, 0.81, 0.81))
-    table: list[Sequence[Any]] = [("curve", "step", "mean", "low", "high")]
+    axes, in_time = figure.add_axes((0.16, 0.15, 0.81, 0.81)), picture.along == "steps"
+    table: list[Sequence[Any]] = [
+        ("curve", "step" if in_time else picture.along, "mean", "low", "high")
+    ]
     lines = []
     for index, curve in enumerate(picture.curves):
         mean = mean_curve(curve.values)
@@ -54,15 +55,18 @@ def _curves(figure: Figure, picture: Curves) -> list[Sequence[Any]]:
         shown = known[np.linspace(0, len(known) - 1, min(len(known), _MOST_POINTS), dtype=int)]
         dash, colour = divmod(index, len(COLOURS))
         style: Any = {"color": COLOURS[colour], "marker": "o" if len(shown) < 3 else ""}
-        lines += axes.plot(curve.steps[shown], mean.value[shown], ls=_DASHES[dash % 4], **style)
+        style |= {"color": "black", "ls": "--"} if curve.guide else {"ls": _DASHES[dash % 4]}
+        lines += axes.plot(curve.steps[shown], mean.value[shown], **style)
         if np.isfinite(mean.low).any():
             band = (curve.steps[shown], mean.low[shown], mean.high[shown])
             axes.fill_between(*band, color=COLOURS[colour], alpha=0.18, linewidth=0)
     if picture.compressed:
         axes.set_yscale("symlog", linthresh=1, linscale=1.5)
         axes.yaxis.set_major_formatter("{x:g}")
-    axes.set(xlabel="steps", ylabel=picture.unit, xlim=(0, None))
-    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.set(xlabel=shortened(picture.along, 60), ylabel=picture.unit)
+    if in_time:
+        axes.set_xlim(0, None)
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(alpha=0.2)
     if 1 < len(lines) <= _MOST_LEGEND_ENTRIES:
         labels = [shortened(curve.label, 40) for curve in picture.curves]
@@ -70,6 +74,18 @@ def _curves(figure: Figure, picture: Curves) -> list[Sequence[Any]]:
             lines, labels, framealpha=0.7, edgecolor="none", fontsize=10, ncols=1 + len(lines) // 9
         )
     return table
+
+
+def _points(figure: Figure, picture: Points) -> list[Sequence[Any]]:
+    axes, (across, up, colour) = figure.add_axes((0.16, 0.15, 0.76, 0.81)), picture.values.T
+    dots = axes.scatter(across, up, 90 if picture.numbered else 22, colour, cmap="viridis")
+    figure.colorbar(dots, label=picture.axes[2])
+    for number, place in enumerate(picture.values[:, :2] if picture.numbered else ()):
+        axes.annotate(str(number), place, (6, 6), textcoords="offset points")
+    axes.set(xlabel=picture.axes[0], ylabel=picture.axes[1])
+    axes.margins(0.12)
+    axes.grid(alpha=0.2)
+    return [picture.axes, *picture.values.tolist()]
 
 
 def _shares(figure: Figure, picture: Shares) -> list[Sequence[Any]]:

@@ -11,6 +11,7 @@ from coterie.analysis.history import Row
 from coterie.analysis.pictures import Picture
 from coterie.core.errors import UserError
 from coterie.core.files import as_csv, write_text
+from coterie.reporting.adaptation import adaptation_curves
 from coterie.reporting.comparison import compare, labelled, member_curves, metric_curves
 from coterie.reporting.figures import draw
 from coterie.reporting.tournament import tournament_pictures
@@ -53,6 +54,7 @@ def write_report(runs: Sequence[Run], path: Path) -> dict[str, Any]:
     for label, run in named.items() if len(named) <= _MOST_RUNS_IN_DETAIL else ():
         own = run.method.pictures(run.histories)
         page.figures(f"Inside {label}", [*tournament_pictures(run), *own, *member_curves(run)])
+    page.figures("Adaptation", adaptation_curves(named))
     losses = {
         key: None for run in named.values() for key in run.metrics[-1] if key.startswith("loss/")
     }

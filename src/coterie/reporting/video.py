@@ -3,14 +3,15 @@
 import functools
 import importlib.util
 import itertools
+import math
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from coterie.core import rollout
 from coterie.core.bouts import Judge
@@ -23,7 +24,9 @@ from coterie.methods.base import Lineup
 from coterie.scheduling import drawing
 from coterie.scheduling.schedule import Schedule
 
+MOST_PANELS = 12
 _SHORTEST_FRAME_SECONDS = 0.04
+_WIDEST_SHEET = 960
 
 
 def check_video_path(path: Path) -> None:
@@ -34,33 +37,39 @@ def check_video_path(path: Path) -> None:
 
 
 def write_video(
-    env: Env, lineup: Lineup, judge: Judge, path: Path, *, seed: int, seconds: float
+    env: Env, lineups: Sequence[Lineup], judge: Judge, path: Path, *, seed: int, seconds: float
 ) -> dict[str, Any]:
-    """At the pace of simulated time, until the episode ends or `seconds` of video are made."""
+    """At the pace of simulated time, until the episode ends or `seconds` of video are made.
+
+    Several lineups play the same episode side by side.
+    """
     env = env.fork(drawn=True)
     stride = max(1, round(_SHORTEST_FRAME_SECONDS / env.seconds_per_step))
-    frame_seconds = stride * env.seconds_per_step
     reset_key, key = jax.random.split(seed_key(seed))
-    advance = jax.jit(functools.partial(rollout.continue_playthrough, env, lineup.actor, key=key))
-    play = finish(
-        jax.jit(functools.partial(rollout.begin_playthrough, env))(lineup.memory, reset_key)
-    )
+    begin = jax.jit(functools.partial(rollout.begin_playthrough, env))
+    plays = [finish(begin(lineup.memory, reset_key)) for lineup in lineups]
 
-    def frames() -> Iterator[np.ndarray]:
-        nonlocal play
+    def frames(index: int) -> Iterator[np.ndarray]:
+        actor, play = lineups[index].actor, plays[index]
+        advance = jax.jit(functools.partial(rollout.continue_playthrough, env, actor, key=key))
         yield env.render(jax.device_get(play.episode.state))
         while not play.ended and play.episode.length * env.seconds_per_step < seconds:
-            play = finish(advance(play))
+            plays[index] = play = finish(advance(play))
             if play.ended or play.episode.length % stride == 0:
                 yield env.render(jax.device_get(play.episode.state))
 
-    write_frames(path, frames(), frame_seconds)
-    episode = play.episode
-    result = {
+    films = [frames(index) for index in range(len(lineups))]
+    write_frames(
+        path, _side_by_side(films) if films[1:] else films[0], stride * env.seconds_per_step
+    )
+    play, episode = plays[0], plays[0].episode
+    result: dict[str, Any] = {
         "video": str(path),
-        "steps": int(episode.length),
-        "return": float(episode.returns.mean()),
+        "steps": max(int(each.episode.length) for each in plays),
+        "return": float(np.mean([each.episode.returns for each in plays])),
     }
+    if plays[1:]:
+        result["returns"] = [float(each.episode.returns[0]) for each in plays]
     if len(episode.returns) == 2 and play.ended:
         winner = int(
             judge.decide(env, env.verdict(episode.state), episode.returns, play.failed).winner
@@ -83,6 +92,23 @@ def write_frames(path: Path, frames: Iterator[np.ndarray], frame_seconds: float)
     with atomically(path) as scratch:
         write = _write_gif if path.suffix.lower() == ".gif" else _write_mp4
         write(scratch, frames, frame_seconds)
+
+
+def _side_by_side(films: Sequence[Iterator[np.ndarray]]) -> Iterator[np.ndarray]:
+    """In numbered panels. A film that has ended stays on its last frame."""
+    columns, sheet = math.ceil(len(films) ** 0.5), None
+    for frames in itertools.zip_longest(*films):
+        if sheet is None:
+            scale = min(1, _WIDEST_SHEET / columns / frames[0].shape[1])
+            height, width = (int(scale * side) for side in frames[0].shape[:2])
+            sheet = Image.new("RGB", (columns * width, -(-len(films) // columns) * height), "white")
+        for number, frame in enumerate(frames):
+            if frame is not None:
+                panel = Image.fromarray(frame).resize((width - 2, height - 2))
+                outlined: Any = {"font_size": 15, "stroke_width": 2, "stroke_fill": "black"}
+                ImageDraw.Draw(panel).text((8, 6), f"skill {number}", "white", **outlined)
+                sheet.paste(panel, (number % columns * width + 1, number // columns * height + 1))
+        yield np.array(sheet)
 
 
 def _write_gif(path: Path, frames: Iterator[np.ndarray], frame_seconds: float) -> None:

@@ -44,6 +44,11 @@ class RunFolder:
     def checkpoints(self) -> Path:
         return self.path / "checkpoints"
 
+    @property
+    def skills(self) -> Path:
+        """The log, archive and adaptation tests of a run whose members are skills."""
+        return self.path / "skills"
+
     def policy_file(self, which: str | int) -> Path:
         """`best`, `final`, or a step."""
         return self.checkpoints / f"policy-{which}.safetensors"
@@ -74,7 +79,7 @@ class RunFolder:
         if self.path.exists() and not self.path.is_dir():
             raise UserError(f"{self.path} is a file. Give --out a folder.")
         ours = (self.config, self.metrics, self.episodes, self.summary, self.report)
-        for path in (*ours, *self.checkpoints.glob("*")):
+        for path in (*ours, *self.checkpoints.glob("*"), *self.skills.glob("seed-*")):
             if path.exists():
                 raise UserError(
                     f"{self.path} holds {path.name} but is not a whole run. "

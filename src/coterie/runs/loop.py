@@ -24,6 +24,7 @@ from coterie.runs.position import Calendar, Position
 from coterie.runs.progress import ProgressBar
 from coterie.runs.recorder import Recorder
 from coterie.runs.trackers import tracking
+from coterie.runs.warm_start import with_borrowed
 from coterie.runs.yaml_text import dump_yaml
 
 Callback = Callable[[Row], Any]
@@ -47,7 +48,7 @@ class Training:
         self.config, self.folder, self.engine = plan.setup.config, folder, plan.engine
         self.trainer, self.bar, self.callback = plan.engine.trainer, bar, callback
         self.calendar = Calendar(self.config, self.trainer.round_steps)
-        checkpoint, self._guests = plan.checkpoint, plan.guests
+        checkpoint, self._guests, self.method = plan.checkpoint, plan.guests, plan.setup.method
         self.position = checkpoint.position if checkpoint else Position()
         self.recorder = Recorder(plan, folder, bar.note)
         self._clock_zero = started - self.position.seconds
@@ -120,7 +121,7 @@ class Training:
 
     def _begin(self, plan: Plan) -> None:
         view = self.engine.fetch(self.state)
-        teams = tuple(plan.borrowed.get(i, team) for i, team in enumerate(self.trainer.teams(view)))
+        teams = with_borrowed(self.trainer.teams(view), plan.borrowed)
         if plan.borrowed:
             self.state = self.engine.put(self.state, self.trainer.adopt(view, teams))
         self.recorder.best = Best.before_any_evaluation(teams)
@@ -177,14 +178,21 @@ class Training:
         if self.position.recorded_rounds == rounds:
             return False
         self.position.recorded_rounds = rounds
+        kept = None
         if (every := self.config.keep_every) and due(every, rounds):
-            save_teams(self.folder.policy_file(self.step // every * every), self.teams, self.step)
+            kept = self.step // every * every
+            save_teams(self.folder.policy_file(kept), self.teams, self.step)
         if not (closing or self.calendar.logs(rounds)):
             return False
         started, rows = time.perf_counter(), self.recorder.rows(self.view, self.step)
         self.position.training_seconds += time.perf_counter() - started
         evaluates = closing or due(self.config.eval.every, rounds)
         self.recorder.log(rows, self.recorder.evaluate(self.view, self.step) if evaluates else [])
+        if evaluates and self.method.repertoire:  # any of these may enter the archive
+            self.position.evaluated_at.append(time.perf_counter() - self._clock_zero)
+            if kept != self.step:
+                policies = tuple(team.policies_only() for team in self.teams)
+                save_teams(self.folder.policy_file(self.step), policies, self.step)
         self.track(rows)
         answers = [self.callback(dict(row)) for row in rows] if self.callback else []
         return any(answers)
@@ -204,6 +212,8 @@ class Training:
     def _close(self) -> None:
         final = self.recorder.final(self.view, self.step)
         self.recorder.save_policies(self.view, self.step)
+        if self.method.repertoire:
+            self.recorder.write_skills(self.position.evaluated_at)
         self._show_progress()
         summary = {
             "steps": self.step,

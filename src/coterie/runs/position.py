@@ -18,6 +18,7 @@ class Position:
     training_seconds: float = 0.0
     compile_seconds: float = 0.0
     log_sizes: dict[str, int] = field(default_factory=dict)  # bytes, by file name
+    evaluated_at: list[float] = field(default_factory=list)  # seconds; for a repertoire only
 
 
 @dataclass(frozen=True)

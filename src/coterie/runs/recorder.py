@@ -1,5 +1,6 @@
 """What is written down about a run as it goes: rows, evaluations, and policy files."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from coterie.analysis.history import Row, known_mean, plain
 from coterie.core import trees
 from coterie.core.errors import UserError
+from coterie.methods.team import Team
 from coterie.runs.best import Best
 from coterie.runs.evaluation import evaluator_for, final_results, summarised
 from coterie.runs.folder import RunFolder
@@ -15,6 +17,7 @@ from coterie.runs.logs import Logs
 from coterie.runs.plan import Plan
 from coterie.runs.policy_files import save_teams
 from coterie.runs.referee import Referee, judge_of
+from coterie.runs.saved import Run
 
 _FAILURE = "a non-finite observation or reward"
 
@@ -78,6 +81,15 @@ class Recorder:
             for final, sides in zip(finals, fields, strict=True):
                 final["tournament"] = referee.tournament(sides, final["seed"], step)
         return finals
+
+    def write_skills(self, seconds: Sequence[float]) -> None:
+        def team_at(seed: int, step: int) -> Team:
+            return Run(f"{self._folder.path}@{step}").teams_of(seed)[0]
+
+        for seed, history in zip(self._seeds, self.logs.histories, strict=True):
+            (folder := self._folder.skills / f"seed-{seed}").mkdir(parents=True, exist_ok=True)
+            own = functools.partial(team_at, seed)
+            self._method.write_files(folder, self._env, history, seconds, own)
 
     def key_figure(self) -> str:
         for key in (self._method.key_figure, "train/return"):

@@ -3,17 +3,32 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from coterie.core.env import Env
 from coterie.core.errors import UserError
-from coterie.core.options import Count, Options, Positive, SomeOptions, Whole, parse
+from coterie.core.options import (
+    Count,
+    Listed,
+    Options,
+    Positive,
+    SomeOptions,
+    Whole,
+    described,
+    parse,
+)
 from coterie.envs.building import build_env
 from coterie.envs.check import check_shapes
 from coterie.runs.config import Scoring, Seed
 from coterie.runs.guests import Guests
 from coterie.runs.saved import Run
 from coterie.runs.sources import overlaid
+from coterie.runs.yaml_text import parse_yaml
+
+
+def _levels(given: Any) -> Any:
+    values = parse_yaml(f"[{given}]", "levels") if isinstance(given, str) else described(given)
+    return values if isinstance(values, list) else [values]
 
 
 class EvalOptions(Scoring):
@@ -23,6 +38,10 @@ class EvalOptions(Scoring):
     """Where to evaluate."""
     bouts: Annotated[Count, Field(le=100_000)] | None = None
     """Another name for `episodes`: how many to play against each opponent."""
+    adapt: Annotated[tuple[str, ...], Listed] = ()
+    """Tests on which to choose among skills: the environment's own, `all`, or `env.OPTION`."""
+    levels: Annotated[tuple[Any, ...], Field(max_length=1000), BeforeValidator(_levels)] = ()
+    """The values to try, in place of a test's usual ones."""
 
 
 class Film(Options):
@@ -31,8 +50,8 @@ class Film(Options):
 
 
 class RenderOptions(Film):
-    member: Annotated[Whole, Field(ge=0)] = 0
-    """Whose episode to draw."""
+    member: Annotated[Whole, Field(ge=0)] | None = None
+    """Whose episode to draw. By default the first's, or all skills side by side."""
     seed: Seed | None = None
     """Which of the run's seeds. By default, the first."""
     episode: Seed = 0

@@ -8,6 +8,7 @@ from typing import Any
 
 import jax
 
+from coterie.analysis import archive
 from coterie.analysis.history import Row, by_seed
 from coterie.core import trees
 from coterie.core.devices import start_jax
@@ -66,19 +67,36 @@ class Run:
             raise UserError(f"{self.path} has not finished, so it has no summary. Resume it.")
         return json.loads(self.folder.summary.read_bytes())
 
-    def policy(self, member: int = 0, *, seed: int | None = None) -> Player:
-        """One member's policy, as a function of observations. `seed` defaults to the first."""
+    def policy(
+        self, member: int = 0, *, seed: int | None = None, elite: int | None = None
+    ) -> Player:
+        """One member's policy, as a function of observations. `seed` defaults to the first.
+
+        `elite` names a cell of the archive instead, whose holder is loaded.
+        """
+        if elite is not None:
+            if (held := self.elites(seed=seed).get(elite)) is None:
+                raise UserError(f"elite={elite}: that cell is empty. `elites()` lists the others.")
+            return Run(f"{self.path}@{held.step}").policy(held.member, seed=seed)
         team = self.member(member, seed)
         return Player(trees.take(team.networks.policy, 0))
+
+    def elites(self, *, seed: int | None = None) -> dict[int, archive.Elite]:
+        """The archive of a `diverse` run: for each filled cell, the best policy evaluated there."""
+        index, step = self._seed_index(seed), self.weights[1]
+        return archive.elites(row for row in self.histories[index] if row["step"] <= step)
 
     def member(self, member: int, seed: int | None = None) -> Team:
         return find_member(self.teams_of(seed), member)
 
     def teams_of(self, seed: int | None) -> tuple[Team, ...]:
+        return trees.take(self.weights[0], self._seed_index(seed))
+
+    def _seed_index(self, seed: int | None) -> int:
         numbers = self.config.seed_numbers
         if seed is not None and seed not in numbers:
             raise UserError(f"seed={seed}: this run has the seeds {numbers[0]} to {numbers[-1]}.")
-        return trees.take(self.weights[0], 0 if seed is None else numbers.index(seed))
+        return 0 if seed is None else numbers.index(seed)
 
     @cached_property
     def weights(self) -> tuple[tuple[Team, ...], int]:
@@ -88,7 +106,8 @@ class Run:
         if re.fullmatch(r"\d[\d_.]{0,20}(e\d\d?)?", which) and which.count(".") < 2:
             which = str(int(float(which.replace("_", ""))))
         if not self.folder.policy_file(which).exists():
-            kept = ", ".join(self.folder.kept_policies()) or "none yet"
+            names = self.folder.kept_policies()
+            kept = ", ".join([*names[:8], "...", names[-1]] if names[12:] else names) or "none yet"
             raise UserError(f"{self.path} has no policy @{self.which}. It has: {kept}.")
         return load_teams(self.folder.policy_file(which), self.refuse_own_code)
 

@@ -36,6 +36,16 @@ def borrowed_weights(start_from: str | Mapping[str, str], teams: Sequence[Team])
     }
 
 
+def with_borrowed(teams: Sequence[Team], borrowed: Mapping[int, Team]) -> tuple[Team, ...]:
+    """Critics that the source lacks, as for another reward stream, stay as they are."""
+    return tuple(
+        jax.tree.map(lambda own, given: own if given is None else given, team, borrowed[index])
+        if index in borrowed
+        else team
+        for index, team in enumerate(teams)
+    )
+
+
 def _borrow(team: Team, our_members: list[int], source: Run) -> Team:
     seeds = [source.teams_of(seed) for seed in source.config.seed_numbers]
     roles = {each.role_name for each in seeds[0]}
@@ -43,12 +53,13 @@ def _borrow(team: Team, our_members: list[int], source: Run) -> Team:
         raise UserError(f"start_from: {source.reference} has no role {team.role_name!r}.")
     theirs = _members_of(seeds[0], team.role_name if team.role_name in roles else roles.pop())
 
-    def leaves(seed: int, member: int) -> list[np.ndarray]:
+    def leaves(seed: int, member: int) -> list[np.ndarray | None]:
         donor = find_member(
             seeds[seed % len(seeds)], theirs[our_members.index(member) % len(theirs)]
         )
         _check_fit(donor, team, source.reference)
-        return [leaf[0] for leaf in jax.tree.leaves(donor.networks)]
+        given = trees.named_leaves(trees.take(donor.networks, 0))
+        return [given.get(name) for name in trees.named_leaves(team.networks)]
 
     count = jax.tree.leaves(team)[0].shape[0]
     stacked = trees.stack_on_host(
@@ -83,7 +94,10 @@ def _check_fit(donor: Team, team: Team, source: str) -> None:
 
     theirs, ours = form(donor, 1), form(team, 2)
     for name in ours | theirs:
-        if ours.get(name) != theirs.get(name):
+        spare = name.startswith(("critic.", "log_temperature")) and not (
+            name in ours and name in theirs
+        )
+        if ours.get(name) != theirs.get(name) and not spare:
             raise UserError(
                 f"start_from: {name} is {theirs.get(name, 'absent')} in {source}, but "
                 f"{ours.get(name, 'absent')} here. Use the same learner, sizes and spaces."

@@ -14,7 +14,7 @@ from coterie.core.errors import UserError, suggestion
 from coterie.core.options import Count, Listed, NonNegative, Number, Positive, described
 from coterie.envs.locomotion.gait import Gait, travel
 from coterie.envs.locomotion.task import Falling, Fields
-from coterie.envs.physics import silence_warnings
+from coterie.envs.physics import compiled, silence_warnings
 
 LARGEST_FILE, MOST_FREEDOMS = 16 * 2**20, 1000
 
@@ -79,7 +79,7 @@ class OwnBody(Falling):
         silence_warnings()
         try:
             spec = mujoco.MjSpec.from_file(self.file)
-            model = spec.compile()
+            model = compiled(spec)
         except (ValueError, mujoco.FatalError) as error:
             why = " ".join(str(error).split())[:300]
             raise UserError(f"{where} is not a model that MuJoCo can load: {why}") from None

@@ -16,7 +16,7 @@ from coterie.core.spaces import Box
 from coterie.envs.camera import Camera
 from coterie.envs.locomotion.gait import Gait
 from coterie.envs.locomotion.hardships import Hardships, hardship_levels
-from coterie.envs.physics import Physics, Simulation, gymnasium_model, silence_warnings
+from coterie.envs.physics import Physics, Simulation, compiled, gymnasium_model
 
 Fields = dict[str, Array]
 
@@ -65,13 +65,12 @@ class Locomotion(Hardships, SingleAgentEnv):
 
     @cached_property
     def physics(self) -> Physics:
-        silence_warnings()
         spec, fields = self.blueprint(), ["qpos", "qvel", self.tracked[0], *self.derived_fields()]
         self.add_obstacles(spec, self.gait.floor)
         if self._sensing:
             self.gait.add_sensors(spec)
             fields.append("sensordata")
-        model = spec.compile()
+        model = compiled(spec)
         self.adjust(model)
         self.change_world(model)
         return Physics(model, self.substeps, list(dict.fromkeys(fields)), [self.tracked[0]])

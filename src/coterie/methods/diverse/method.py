@@ -1,6 +1,7 @@
 """The `diverse` method: building a set of skills, and judging it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, ClassVar
 
 import jax
@@ -10,6 +11,7 @@ from jax import Array
 
 from coterie.analysis import archive
 from coterie.analysis.history import Row
+from coterie.analysis.pictures import Picture
 from coterie.core import trees
 from coterie.core.env import Env
 from coterie.core.errors import UserError
@@ -17,9 +19,10 @@ from coterie.core.layout import Split
 from coterie.core.policy import Policy
 from coterie.learners.sac import SAC
 from coterie.methods.base import Lineup, LoadMember, Method, alone, lone_role, play_episodes
-from coterie.methods.diverse import objective
+from coterie.methods.diverse import objective, records
 from coterie.methods.diverse.features import find_features, is_lost
 from coterie.methods.diverse.options import DiverseOptions
+from coterie.methods.diverse.pictures import skill_pictures
 from coterie.methods.diverse.trainer import DiverseTrainer
 from coterie.methods.team import Team, find_member
 
@@ -80,7 +83,7 @@ class Diverse(DiverseOptions, Method):
         }
         if features:
             descriptors = jnp.mean(totals / lengths[..., None], 1, where=~failed[..., None])
-            distances = objective.nearest_distances(descriptors)
+            distances = objective.neighbours(descriptors)[1]
             result |= {
                 "descriptors": descriptors,
                 "nearest_distances": distances,
@@ -111,3 +114,18 @@ class Diverse(DiverseOptions, Method):
     def conclude(self, history: Sequence[Row]) -> Row:
         last = next((row for row in reversed(history) if "eval/return" in row), {})
         return {key: last.get(f"eval/{key}") for key in ("coverage", "qd_score")}
+
+    def write_files(
+        self,
+        folder: Path,
+        env: Env,
+        history: Sequence[Row],
+        seconds: Sequence[float],
+        team_at: Callable[[int], Team],
+    ) -> None:
+        records.write_log(folder, history, seconds, self)
+        if (centroids := self.centroids(env)) is not None:
+            records.write_archive(folder, history, centroids, team_at)
+
+    def pictures(self, histories: Sequence[Sequence[Row]]) -> list[Picture]:
+        return skill_pictures(self, histories)

@@ -1,40 +1,38 @@
 """The diversity rewards, and the multipliers that hold each skill to its bar."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 
-def nearest(own: Array, number: Array, everyone: Array) -> tuple[Array, Array]:
-    """δ = ψ_i - ψ_j for the nearest other skill j, and its length. Zero for a lone skill."""
-    squared = jnp.sum((own - everyone) ** 2, 1)
-    others = jnp.where(jnp.arange(len(everyone)) == number, jnp.inf, squared)
-    neighbour = jnp.argmin(others)
-    return own - everyone[neighbour], jnp.sqrt(squared[neighbour])
+def neighbours(means: Any) -> tuple[Array, Array]:
+    """For each skill i: δ = ψ_i - ψ_j for its nearest other j, and ‖δ‖. Zero for a lone skill."""
+    means = jnp.asarray(means)
+    squared = jnp.sum((means[:, None] - means) ** 2, -1)
+    nearest = jnp.argmin(jnp.where(jnp.eye(len(means), dtype=bool), jnp.inf, squared), 1)
+    offsets = means - means[nearest]
+    return offsets, jnp.linalg.norm(offsets, axis=1)
 
 
-def nearest_distances(descriptors: Array) -> Array:
-    numbers = jnp.arange(len(descriptors))
-    return jax.vmap(nearest, (0, 0, None))(descriptors, numbers, descriptors)[1]
-
-
-def direction(form: str, offset: Array, distance: Array, rest_distance: float) -> Array:
-    """c δ / f, whose product with the features φ is the diversity reward."""
-    strength = {
-        "none": 0.0,
-        "repulsive": 1.0,
-        "unit": 1 / (distance + 1e-6),
-        "van_der_waals": (1 - (distance / rest_distance) ** 3) / 2,
+def direction(form: str, offsets: Array, distances: Array, rest_distance: float) -> Array:
+    """c δ / f for each skill. Its product with a step's features φ is the diversity reward."""
+    strengths = {
+        "none": 0 * distances,
+        "repulsive": jnp.ones_like(distances),
+        "unit": 1 / (distances + 1e-6),
+        "van_der_waals": (1 - (distances / rest_distance) ** 3) / 2,
     }[form]
-    return strength * offset / len(offset)
+    return strengths[:, None] * offsets / offsets.shape[1]
 
 
-def bar(best: Array, ratio: float) -> Array:
+def bar(best: Any, ratio: float) -> Any:
     """α v₀, written so that it also lies below a negative v₀."""
     return best - (1 - ratio) * abs(best)
 
 
-def multiplier_loss(logits: Array, values: Array, ratio: float) -> Array:
+def multiplier_loss(logits: Any, values: Any, ratio: float) -> Array:
     """Σ sigmoid(μ_i)(v_i - bar) over skills but the first. One below the bar gains weight."""
     return jax.nn.sigmoid(logits[1:]) @ (values[1:] - bar(values[0], ratio))
 

@@ -40,6 +40,7 @@ class DiverseState(eqx.Module):
     averages: Averages  # [skills]
     logits: Array  # [skills]: μ, of the weight on the task
     moments: Moments
+    rounds: Array
 
 
 class DiverseTrainer(Trainer):
@@ -77,7 +78,7 @@ class DiverseTrainer(Trainer):
 
         skills, logits = jax.vmap(skill)(self._split(layout).keys(key)), jnp.zeros(self.copies)
         averages = trees.repeat(Averages.zero(self.features.size), self.copies)
-        return DiverseState(skills, averages, logits, zero_moments(logits))
+        return DiverseState(skills, averages, logits, zero_moments(logits), jnp.int32(0))
 
     def timetable(self, clock: Clock) -> tuple[Cue, Tick]:
         return self.learner.timetable(clock)
@@ -93,7 +94,7 @@ class DiverseTrainer(Trainer):
         skills = self._learn(state, skills, trees.take(example, 0), tick[1], learn_key, layout)
         logits, moments = self._steer(state, tick[1])
         averages, ending = split.gather((averages, ending))
-        state = DiverseState(skills, averages, logits, moments)
+        state = DiverseState(skills, averages, logits, moments, state.rounds + 1)
         return state, Ending(ending.length.T, ending.returns[..., 0].T)
 
     def _collect(
@@ -135,7 +136,7 @@ class DiverseTrainer(Trainer):
     ) -> Skill:
         split, learner = self._split(layout), self.learner
         weights = split.mine(objective.task_weights(state.logits))
-        pushes = jax.vmap(self._push, (0, None))(split.mine(jnp.arange(self.copies)), state)
+        pushes = split.mine(self._pushes(state.averages.features))
 
         def improve(
             tick: Any, own: LearnerState, batch: Sample, push: Any, weight: Array, key: Array
@@ -157,12 +158,11 @@ class DiverseTrainer(Trainer):
 
         return trees.replace(skills, learner=lax.fori_loop(0, tick.updates, update, skills.learner))
 
-    def _push(self, number: Array, state: DiverseState) -> tuple[Array, Array]:
-        """A step's diversity reward is (its features - the first) · the second."""
-        options, everyone = self.options, state.averages.features
-        neighbour = objective.nearest(everyone[number], number, everyone)
-        direction = objective.direction(options.reward, *neighbour, options.rest_distance)
-        return everyone[number] * options.centre, direction
+    def _pushes(self, means: Array) -> tuple[Array, Array]:
+        """For each skill, a step's diversity reward is (its features - the first) · the second."""
+        options, nearest = self.options, objective.neighbours(means)
+        directions = objective.direction(options.reward, *nearest, options.rest_distance)
+        return means * options.centre, directions
 
     def _dealt(self, batches: Sample, split: Split, key: Array) -> Sample:
         """The first rows of all skills' batches, passed round so that each gets some of each."""
@@ -209,6 +209,7 @@ class DiverseTrainer(Trainer):
             **episode_row(record.returns.mean((1, 2)), [record], self.copies),
             **loss_row([learners], [range(self.copies)]),
             "loss/gradient": typical_gradient(learners.moments["critic"]),
+            "iteration": state.rounds,
             "values": self._values(state),
             "mean_features": state.averages.features,
             "logits": state.logits,
