@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 import coterie
 from coterie.cli.main import run_command
+from coterie.core.yaml_text import dump_yaml, parse_yaml
 from coterie.envs.grid import Room
 from coterie.methods.solo import Solo
 from coterie.runs.setup import build_setup
 from coterie.runs.sources import overlaid, presets, read_overrides, read_source
-from coterie.runs.yaml_text import dump_yaml, parse_yaml
 
 CLEAN = """env: {name: room, size: 7}  # café
 learner:

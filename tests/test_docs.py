@@ -9,7 +9,7 @@ import pytest
 
 import coterie
 from coterie.cli.main import run_command
-from coterie.runs.yaml_text import parse_yaml
+from coterie.core.yaml_text import parse_yaml
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -9,6 +9,7 @@ import coterie
 
 LAYERS = [
     "cli",
+    "sweeping",
     "api",
     "solving",
     "reporting",

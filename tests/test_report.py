@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 import coterie
 from coterie.analysis.intervals import difference, estimate, mean_curve
+from coterie.core.yaml_text import dump_yaml
 from coterie.runs.setup import build_setup
 from coterie.runs.sources import read_source
-from coterie.runs.yaml_text import dump_yaml
 
 
 def written_run(name, scores, preset="solo-room", **extras):

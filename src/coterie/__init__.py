@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from coterie.api import (
+        audit,
         catalogue,
         check_env,
         evaluate,
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from coterie.methods.base import Method, Trainer
     from coterie.runs.saved import Run
     from coterie.solving import solve
+    from coterie.sweeping import stress, sweep
 
 __all__ = [
     "Box",
@@ -41,6 +43,7 @@ __all__ = [
     "UserError",
     "Verdict",
     "View",
+    "audit",
     "catalogue",
     "check_env",
     "evaluate",
@@ -49,12 +52,14 @@ __all__ = [
     "report",
     "resolve",
     "solve",
+    "stress",
+    "sweep",
     "to_gymnasium",
     "to_pettingzoo",
     "train",
 ]
 
-_HOMES = ("core.errors", "core.spaces", "core.env", "methods.base", "api")
+_HOMES = ("core.errors", "core.spaces", "core.env", "methods.base", "api", "sweeping")
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,7 @@ import jax
 
 from coterie.core.devices import find_devices, start_jax
 from coterie.core.env import Env
-from coterie.core.errors import UserError
+from coterie.core.errors import SeveralRuns, UserError
 from coterie.core.options import parse
 from coterie.envs.building import build_env, require_pettingzoo
 from coterie.envs.check import check_shapes, check_values
@@ -18,17 +18,19 @@ from coterie.envs.frozen import AgainstFrozen
 from coterie.methods.contest import bout_lineup, side_of
 from coterie.runs import reference
 from coterie.runs.adaptation import adaptation_tests, adapted, keep_adaptation
+from coterie.runs.audit import AuditOptions, audit_run
 from coterie.runs.evaluation import evaluator_for, final_results
 from coterie.runs.files import explained_writes
 from coterie.runs.folder import RunFolder
 from coterie.runs.guests import Guests
+from coterie.runs.launch import check_bound, default_folder, grid_of, run_behind
 from coterie.runs.loop import Callback, Training
 from coterie.runs.plan import make_plan
 from coterie.runs.progress import ProgressBar
 from coterie.runs.referee import judge_of
 from coterie.runs.reuse import EvalOptions, Film, RenderOptions, reopened
 from coterie.runs.saved import Run
-from coterie.runs.sources import Settings, Source, overlaid, presets, read_overrides, read_source
+from coterie.runs.sources import Settings, Source, overlaid, read_overrides
 from coterie.scheduling.drawing import check_drawable
 from coterie.solving import Document, File, SolveOptions, find_schedule, open_instance
 
@@ -42,6 +44,7 @@ def train(
     source: Source = None,
     *overrides: str,
     out: str | Path | None = None,
+    bind: Mapping[str, str | Path] | None = None,
     callback: Callback | None = None,
     progress: bool = True,
     **settings: Any,
@@ -52,13 +55,18 @@ def train(
         source: A preset's name, a YAML file, a run folder, or a config as a dict.
         overrides: `key=value` texts, as on the command line.
         out: The run's folder. By default `runs/NAME`, or `source` if that is a run.
+        bind: For a config of the original ERMAS code, the run that each placeholder means.
         callback: Gets each row of the metrics. Returning True ends the run there.
         progress: Show progress on standard error.
         settings: Top-level keys, such as `steps=1e5` or `method={"members": 4}`. `env` may be an
             environment, its class, or a function that makes one.
     """
     started = time.perf_counter()
-    merged = _settings(source, overrides, settings)
+    grid = grid_of(source, [read_overrides(overrides), settings], bind)
+    if len(grid.points) > 1:
+        raise SeveralRuns(f"This config stands for {len(grid.points)} runs. Use coterie.sweep.")
+    check_bound(grid, ProgressBar(shown=progress))
+    merged = grid.points[0].settings
     folder = _folder(out, source, merged)
     with jax.enable_x64(False), explained_writes(folder.path):
         # A new run is checked before its folder is made; an old one is read under its lock.
@@ -74,16 +82,33 @@ def train(
 
 
 def resolve(
-    source: Source = None, *overrides: str, out: str | Path | None = None, **settings: Any
+    source: Source = None,
+    *overrides: str,
+    out: str | Path | None = None,
+    bind: Mapping[str, str | Path] | None = None,
+    **settings: Any,
 ) -> dict[str, Any]:
     """The full config that `train` would run, after all its checks. Writes nothing.
 
     Given `out`, or a run as `source`, it also checks that the run there can be continued.
+    A grid, or a config of the original ERMAS code, gives `{"runs": [a config for each]}`.
     """
-    merged = _settings(source, overrides, settings)
-    folder = _folder(out, source, merged) if out or _run_behind(source) else None
+    grid = grid_of(source, [read_overrides(overrides), settings], bind)
+    unbound = sorted(grid.remarks.unbound) if grid.remarks else []
+
+    def resolved(merged: Settings) -> dict[str, Any]:
+        there = len(grid.points) == 1 and (out or run_behind(source)) and not unbound
+        waiting = {"start_from": merged.get("start_from")} if unbound else {}
+        plan = make_plan(
+            merged | dict.fromkeys(waiting), _folder(out, source, merged) if there else None
+        )
+        return plan.setup.config.as_dict() | waiting
+
     with jax.enable_x64(False):
-        return make_plan(merged, folder).setup.config.as_dict()
+        configs = [resolved(point.settings) for point in grid.points]
+    if grid.remarks:
+        return {"runs": configs, "unbound": unbound, "ignored": sorted(grid.remarks.ignored)}
+    return {"runs": configs} if configs[1:] else configs[0]
 
 
 def load(run: RunReference) -> Run:
@@ -133,6 +158,20 @@ def evaluate(
             for final, own in zip(finals, by_seed, strict=True):
                 final.setdefault("adaptation", {})[name] = own
         return {"final": finals}
+
+
+def audit(
+    run: RunReference, *overrides: str, progress: bool = True, **settings: Any
+) -> dict[str, Any]:
+    """What each agent could gain by deviating alone: `{"final": [one result for each seed]}`.
+
+    A gain is exact in a small finite game. Elsewhere it is a trained deviator's, and so only a
+    lower bound. The settings are `steps`, `episodes`, `exact`, `fresh`, `epsilon`, `greedy`,
+    `seed`, `device`, and changes to `env` and `learner`.
+    """
+    run, changes = load(run), {**read_overrides(overrides), **settings}
+    with jax.enable_x64(False), ProgressBar(shown=progress) as bar:
+        return {"final": audit_run(run, *reopened(run, AuditOptions, changes, _USUAL_BOUTS), bar)}
 
 
 def report(*runs: RunReference, out: str | Path | None = None) -> dict[str, Any]:
@@ -293,32 +332,5 @@ def _names(opponents: Opponents) -> list[str]:
     return [os.fspath(opponent) for opponent in several]
 
 
-def _settings(source: Source, overrides: tuple[str, ...], settings: Settings) -> Settings:
-    if isinstance(source, str) and "=" in source and not Path(source).exists():
-        return _settings(None, (source, *overrides), settings)
-    base = read_source(source)
-    if run := _run_behind(source):
-        Run(run).refuse_own_code(base)
-    return overlaid(overlaid(base, read_overrides(overrides)), settings)
-
-
-def _run_behind(source: Source) -> Path | None:
-    """The run, if `source` is one's folder or config."""
-    if not isinstance(source, str | Path) or str(source) in presets():
-        return None
-    path = Path(source).parent if Path(source).name == "config.yaml" else Path(source)
-    return path if RunFolder(path).holds_run() else None
-
-
 def _folder(out: str | Path | None, source: Source, settings: Settings) -> RunFolder:
-    return RunFolder(Path(out).expanduser() if out else _default_path(source, settings))
-
-
-def _default_path(source: Source, settings: Settings) -> Path:
-    if run := _run_behind(source):
-        return run
-    if isinstance(source, str | Path) and (str(source) in presets() or Path(source).exists()):
-        return Path("runs", Path(source).resolve().stem)
-    name = settings.get("env", {}).get("name")
-    name = name if isinstance(name, str) else getattr(name, "__name__", type(name).__name__)
-    return Path("runs", name.rpartition(":")[2].strip("<>"))
+    return RunFolder(Path(out).expanduser() if out else default_folder(source, settings))

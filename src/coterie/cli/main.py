@@ -12,7 +12,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 import coterie
 from coterie.cli import words
-from coterie.core.errors import UserError
+from coterie.core.errors import SeveralRuns, UserError
 
 app = App(
     name="coterie",
@@ -24,6 +24,10 @@ app = App(
 )
 
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON document and nothing else.")]
+Bindings = Annotated[
+    tuple[str, ...],
+    Parameter(help="NAME=RUN, for a placeholder in a config of the original ERMAS."),
+]
 
 
 @app.command(name="list", sort_key=0)
@@ -42,6 +46,7 @@ def train(
     /,
     *overrides: str,
     out: Path | None = None,
+    bind: Bindings = (),
     dry_run: bool = False,
     as_json: Json = False,
 ) -> None:
@@ -53,18 +58,25 @@ def train(
         out: The run's folder. By default, runs/NAME.
         dry_run: Check and print the full config, and write nothing.
     """
+    where: Any = {"out": out, "bind": _bound(bind)}
     if dry_run:
-        return _answer(lambda: coterie.resolve(source, *overrides, out=out), words.config, as_json)
+        return _answer(lambda: coterie.resolve(source, *overrides, **where), words.config, as_json)
 
     folder = Path()
 
     def summary() -> dict[str, Any]:
         nonlocal folder
-        run = coterie.train(source, *overrides, out=out)
+        run = coterie.train(source, *overrides, **where)
         folder = run.path
         return run.summary
 
-    return _answer(summary, lambda result: words.summary(result, folder), as_json)
+    try:
+        return _answer(summary, lambda result: words.summary(result, folder), as_json)
+    except SeveralRuns:  # an override's commas are a list here, and not more runs
+        from coterie.runs.sources import read_overrides
+
+        changes = read_overrides(overrides)
+        return _answer_all(lambda: coterie.sweep(source, **where, **changes), words.sweep, as_json)
 
 
 @app.command(name="eval", sort_key=2)
@@ -90,6 +102,57 @@ def evaluate(
         raise UserError("--against needs an opponent: a run, zero, random, or a zoo .npz file.")
     _answer(
         lambda: coterie.evaluate(run, *overrides, *later, against=opponents), words.results, as_json
+    )
+
+
+@app.command(sort_key=2.5)
+def audit(run: str, /, *overrides: str, as_json: Json = False) -> None:
+    """Show what each agent of a multi-agent run could gain by deviating.
+
+    Args:
+        run: A run folder, optionally with @best, @final or @STEP.
+        overrides: steps=N and episodes=N for deviators, exact=false, fresh=true, epsilon=E, or
+            changes to env and learner.
+    """
+    _answer(lambda: coterie.audit(run, *overrides), words.audit, as_json)
+
+
+@app.command(sort_key=6)
+def sweep(
+    source: str,
+    /,
+    *axes: str,
+    out: Path | None = None,
+    bind: Bindings = (),
+    dry_run: bool = False,
+    as_json: Json = False,
+) -> None:
+    """Train every combination of some settings, and compare them. Finished runs are skipped.
+
+    Args:
+        source: A preset or a YAML file.
+        axes: Such as method.epsilon=5,20 steps=1e6. One list goes in brackets: [64,64].
+        out: The folder that holds the runs. By default, runs/NAME.
+        dry_run: Check and print every run's config, and write nothing.
+    """
+    given: Any = {"out": out, "bind": _bound(bind), "dry_run": dry_run}
+    in_words = words.config if dry_run else words.sweep
+    _answer_all(lambda: coterie.sweep(source, *axes, **given), in_words, as_json)
+
+
+@app.command(sort_key=7)
+def stress(
+    *runs: str, out: Path = Path("runs/stress"), keep_agents: bool = False, as_json: Json = False
+) -> None:
+    """Freeze planners, train perturbed agents against them, and plot the planners' returns.
+
+    Args:
+        runs: Runs of robust, then what to perturb and any overrides: env.perturb=0,0.5 steps=1e6.
+        out: The folder for the new runs and the report. By default, runs/stress.
+        keep_agents: Start the agents from each run's weights. Otherwise they are new.
+    """
+    _answer_all(
+        lambda: coterie.stress(*runs, out=out, keep_agents=keep_agents), words.stress, as_json
     )
 
 
@@ -173,10 +236,26 @@ def solve(
     _answer(lambda: coterie.solve(**given), words.schedule, as_json)
 
 
-def _answer(verb: Callable[[], Any], in_words: Callable[[Any], str], as_json: bool) -> None:
+def _answer(verb: Callable[[], Any], in_words: Callable[[Any], str], as_json: bool) -> Any:
     with contextlib.redirect_stdout(sys.stderr):  # whatever a user's environment prints
         result = verb()
     print(json.dumps(result, indent=2) if as_json else in_words(result))
+    return result
+
+
+def _answer_all(verb: Callable[[], Any], in_words: Callable[[Any], str], as_json: bool) -> None:
+    runs = _answer(verb, in_words, as_json)["runs"]
+    if failed := [run for run in runs if run.get("status") == "failed"]:
+        raise UserError(
+            f"{len(failed)} of {len(runs)} runs failed. {failed[0]['run']}: {failed[0]['error']}"
+        )
+
+
+def _bound(bindings: Sequence[str]) -> dict[str, str]:
+    pairs = [word.partition("=")[::2] for word in bindings]
+    if not all(name and path for name, path in pairs):
+        raise UserError("--bind takes NAME=PATH, such as --bind YOUR_EXPERIMENT_CKPTS=runs/mine.")
+    return dict(pairs)
 
 
 def run_command(arguments: Sequence[str]) -> int:

@@ -25,7 +25,7 @@ def catalogue(result: Result) -> str:
 
 
 def config(result: Result) -> str:
-    from coterie.runs.yaml_text import dump_yaml
+    from coterie.core.yaml_text import dump_yaml
 
     return dump_yaml(result).rstrip()
 
@@ -61,6 +61,57 @@ def comparison(result: Result) -> str:
         [f"{r['run']} - {r['against']}", r["score"], f"{r['value']:+,.2f}", interval_text(r)]
         for r in result["differences"]
     ]
+    return f"{_table(rows)}\n\nReport: {result['report']}"
+
+
+def audit(result: Result) -> str:
+    final = result["final"]
+    rows = [["seed", "role", "seat", "return", "gain", "95% interval", "the gain is"]]
+    for seed in final:
+        for agent in seed["agents"]:
+            kind, interval = (
+                ("exact", "") if agent["exact"] else ("a lower bound", _interval(agent))
+            )
+            place = [str(seed["seed"]), agent["role"], str(agent["seat"])]
+            rows.append([*place, _fine(agent["return"]), _fine(agent["gain"]), interval, kind])
+    parts = [_table(rows)]
+    if not final[0]["exact"]:
+        parts.append("These are trained deviators' gains. More steps may find larger ones.")
+    if "worst_case" in final[0]:
+        keys = ["seed", "planner_choice", "nominal", "worst_case", "worst_case_by_choice"]
+        parts.append(_table([keys, *([_fine(seed[key]) for key in keys] for seed in final)]))
+        parts.append(
+            f"With ε = {final[0]['epsilon']:g}, the worst case is exact over coarse correlated "
+            "equilibria.\n"
+            "Against agents who cannot correlate, it is a certified lower bound."
+        )
+    return "\n\n".join(parts)
+
+
+def sweep(result: Result) -> str:
+    runs = result["runs"]
+    keys = list(runs[0]["values"])
+    scores = list(dict.fromkeys(name for run in runs for name in run["scores"]))
+
+    def score(found: Result | None) -> str:
+        return f"{_fine(found['value'])} {_interval(found, '({} to {})')}".strip() if found else "-"
+
+    rows = [
+        [
+            *(str(run["values"][key]) for key in keys),
+            run["status"],
+            *(score(run["scores"].get(name)) for name in scores),
+        ]
+        for run in runs
+    ]
+    return f"{_table([[*keys, 'status', *scores], *rows])}\n\nReport: {result['report']}"
+
+
+def stress(result: Result) -> str:
+    rows = [["planner", "key", "level", "its return", "95% interval"]]
+    for row in result["returns"] + result["differences"]:
+        planner = " - ".join(row[key] for key in ("planner", "against") if key in row)
+        rows.append([planner, row["key"], str(row["level"]), _fine(row["value"]), _interval(row)])
     return f"{_table(rows)}\n\nReport: {result['report']}"
 
 
@@ -142,12 +193,20 @@ def _adaptation(final: Sequence[Result]) -> str:
     return _table(rows)
 
 
-def _cell(value: Any) -> str:
+def _interval(row: Result, form: str = "{} to {}") -> str:
+    return "" if row["low"] is None else form.format(_fine(row["low"]), _fine(row["high"]))
+
+
+def _fine(value: Any) -> str:
+    return _cell(value, "{:.3f}")
+
+
+def _cell(value: Any, form: str = "{:.2f}") -> str:
     if isinstance(value, list):
-        return " ".join(map(_cell, value[:_MOST_LIST_ITEMS])) + " ..." * (
+        return " ".join(_cell(item, form) for item in value[:_MOST_LIST_ITEMS]) + " ..." * (
             len(value) > _MOST_LIST_ITEMS
         )
-    return f"{value:.2f}" if isinstance(value, float) else "-" if value is None else str(value)
+    return form.format(value) if isinstance(value, float) else "-" if value is None else str(value)
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:

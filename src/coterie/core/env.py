@@ -17,6 +17,8 @@ from coterie.core.options import Count, Options
 from coterie.core.spaces import ActionSpace, Box, Space
 
 AGENT = "agent"  # the only role of a single-agent environment
+PLANNER = "planner"
+TRUE_REWARD = "true_reward"  # in `Step.extras`: the planner's, where its own is reshaped
 NOBODY = -1  # the winner of a drawn bout
 
 Script = Callable[[Any, Array], Array]  # (observation, key) -> action
@@ -74,6 +76,9 @@ class Env(Options):
     saveable: ClassVar[bool] = True  # False if some state lives outside the arrays
     turn_based: ClassVar[bool] = False  # True if an inactive agent can act again
     endings: ClassVar[tuple[str, ...]] = ()  # the ways in which `verdict` says a bout can end
+    perturbations: ClassVar[
+        tuple[str, ...]
+    ] = ()  # options that `stress` sets back to their default
 
     @property
     @abstractmethod
@@ -138,8 +143,17 @@ class Env(Options):
         """An environment whose episodes leave this one's alone. Only unsaveable ones need care."""
         return self
 
+    def discard(self, state: Any) -> None:
+        """Told, inside a compiled program, that this state will not be stepped again."""
+
     def release(self) -> None:
         """Told when no state from `reset` will be stepped again."""
+
+
+def seat_numbers(env: Env) -> dict[str, range]:
+    """Each role's agents, numbered through the roles."""
+    ends = np.cumsum([0, *(role.agents for role in env.roles.values())]).tolist()
+    return {name: range(*ends[index : index + 2]) for index, name in enumerate(env.roles)}
 
 
 class SingleAgentEnv(Env):

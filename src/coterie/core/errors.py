@@ -10,6 +10,10 @@ class UserError(Exception):
     """Names a cause and its mend in a line or two. The command prints it and exits with 2."""
 
 
+class SeveralRuns(UserError):
+    """A config that stands for a grid was given where one run is meant."""
+
+
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence offering the nearest choice, or all of them when none is near."""
     choices = list(choices)

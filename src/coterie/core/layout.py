@@ -172,6 +172,10 @@ class Work:
     def large_products(self) -> bool:
         return self.widest_layer >= (128 if self.update_rows >= 1024 else 192)
 
+    def times(self, repeats: int) -> "Work":
+        each = ("env_seconds", "learn_seconds", "batch_exchanges", "member_exchanges")
+        return trees.replace(self, **{name: repeats * getattr(self, name) for name in each})
+
     def seconds(self, layout: Layout, seeds: int) -> float:
         stack = layout.split(SEED, seeds).local * layout.split(MEMBER, self.members).local
         stepping = layout.split(BATCH, self.envs).local * self.env_seconds

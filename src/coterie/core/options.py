@@ -1,12 +1,21 @@
 """Options are declared once, beside their code; validation, help and docs read them there."""
 
 import difflib
+import itertools
 import os
 import reprlib
 from collections.abc import Generator, Mapping
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from coterie.core.catalogue import IN_PYTHON, import_path
@@ -38,6 +47,15 @@ Fraction = Annotated[Number, Field(ge=0, le=1)]
 Count = Annotated[Whole, Field(ge=1, le=2**24)]
 Steps = Annotated[Whole, Field(ge=1, le=10**15)]
 Widths = Annotated[tuple[Count, ...], Field(max_length=32), Listed]
+
+
+def _rising(points: Any) -> Any:
+    if any(a[0] >= b[0] for a, b in itertools.pairwise(points)):
+        raise ValueError("should be [step, value] pairs whose steps rise")
+    return points
+
+
+Points = Annotated[tuple[tuple[NonNegative, NonNegative], ...], AfterValidator(_rising)]
 
 
 class Options(BaseModel):

@@ -148,11 +148,13 @@ def play_episode(
     """One whole episode. Under `vmap` each slot plays exactly one, however short it is."""
     reset_key, key = jax.random.split(key)
     start = begin_playthrough(env, memory, reset_key)
-    return lax.while_loop(
+    play = lax.while_loop(
         lambda play: ~play.ended,
         lambda play: continue_playthrough(env, actor, play, key, gauge),
         trees.replace(start, gauged=gauge and jnp.zeros(gauge.size)),
     )
+    env.discard(play.episode.state)
+    return play
 
 
 def record_episodes(

@@ -26,6 +26,12 @@ ENVS: Catalogue[Env] = Catalogue(
         "kick-and-defend": "coterie.envs.arenas.kick:KickAndDefend",
         "rock-paper-scissors": "coterie.envs.tabular:RockPaperScissors",
         "inspection": "coterie.envs.tabular:Inspection",
+        "contract": "coterie.envs.mechanisms.one_shot:Contract",
+        "stag-hunt": "coterie.envs.mechanisms.one_shot:StagHunt",
+        "patrol": "coterie.envs.mechanisms.one_shot:Patrol",
+        "payoffs": "coterie.envs.mechanisms.one_shot:OwnPayoffs",
+        "officers": "coterie.envs.mechanisms.grids:Officers",
+        "nmatrix": "coterie.envs.mechanisms.grids:NMatrix",
         "allocation": "coterie.envs.allocation.env:Allocation",
     },
 )

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageColor, ImageDraw
 
 _PAPER, _LINE, _AGENT, _GOAL = "#fafaf7", "#d8d8d2", "#2f6fb3", "#e69f00"
 
@@ -53,4 +53,14 @@ def arrow(tip: np.ndarray, goal: np.ndarray) -> np.ndarray:
     pen.circle(wanted, 9, _GOAL)
     pen.line([middle, middle, *end], _AGENT, 3)
     pen.circle(end, 6, _AGENT)
+    return np.asarray(image)
+
+
+def heat(values: np.ndarray, position: np.ndarray) -> np.ndarray:
+    """A table of values from 0 to 1, darker where they are higher, and a marker on one cell."""
+    shades = 250 + values.T[::-1, :, None] * (np.array(ImageColor.getrgb(_AGENT)) - 250)
+    image = Image.fromarray(np.uint8(shades)).resize((352, 352), Image.Resampling.NEAREST)
+    cell = image.width / len(values)
+    centre = ((position[0] + 0.5) * cell, image.height - (position[1] + 0.5) * cell)
+    ImageDraw.Draw(image).circle(centre, max(cell / 4, 2), _GOAL)
     return np.asarray(image)

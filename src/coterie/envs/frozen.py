@@ -1,34 +1,55 @@
-"""A game for two as a task for one, with the other seat's policy frozen inside."""
+"""A game for several as a task for one, with the other seats' policies frozen inside.
+
+Seats are numbered through the roles, in their order.
+"""
 
 from typing import Any, Self
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from coterie.core import bouts, trees
-from coterie.core.env import Env, Role, Step, View
+from coterie.core.env import Env, Role, Step, View, seat_numbers
 from coterie.core.errors import UserError
+from coterie.core.rollout import Actor
 from coterie.envs.wrapper import Wrapper
 
 
 class Seated(eqx.Module):
     game: Any
-    seat: Array  # the learner's, in this bout
-    memories: dict[int, Any]  # the opponent's, by its seat
+    seat: Array  # the learner's, in this episode
+    memories: Any  # the others'
 
 
 class AgainstFrozen(Wrapper):
-    """The learner's seat is drawn for each bout from `seats`, which must share a role."""
+    """`solo` in this is the one best response."""
 
-    opponent: Any  # a Side
-    seats: tuple[int, ...]
+    others: Actor  # plays every seat; the learner's action replaces one
+    memory: Any
+    role_name: str
+    seats: Any  # of that role. The learner's is drawn from them for each episode
+
+    @classmethod
+    def among(cls, game: Env, others: Actor, memory: Any, role_name: str, seats: Any) -> Self:
+        given = {"others": others, "memory": memory, "role_name": role_name, "seats": seats}
+        return cls(game=game, time_limit=game.time_limit, **given)
 
     @classmethod
     def of(cls, game: Env, opponent: bouts.Side, seats: tuple[int, ...]) -> Self:
-        return cls(game=game, opponent=opponent, seats=seats, time_limit=game.time_limit)
+        """In a game for two."""
+        roles = bouts.seats_of(game)
+
+        def others(memory: Any, views: dict[str, View], key: Array) -> Any:
+            memories, actions = {}, [role.action.zeros() for _, role in roles]
+            for seat, own in memory.items():
+                view = bouts.by_seat(game, views)[seat]
+                memories[seat], actions[seat] = opponent[seat].act(own, view, key=key)
+            return memories, bouts.by_role(game, actions)
+
+        blank = {1 - seat: opponent[1 - seat].blank_memory() for seat in seats}
+        return cls.among(game, others, blank, roles[seats[0]][0], seats)
 
     @classmethod
     def facing(cls, game: Env, opponent: bouts.Side, seat: int | None) -> Self:
@@ -43,8 +64,7 @@ class AgainstFrozen(Wrapper):
 
     @property
     def roles(self) -> dict[str, Role]:
-        name, role = bouts.seats_of(self.game)[self.seats[0]]
-        return {name: trees.replace(role, agents=1)}
+        return {self.role_name: trees.replace(self.game.roles[self.role_name], agents=1)}
 
     def reset(self, key: Array) -> Seated:
         game_key, seat_key = jax.random.split(key)
@@ -59,29 +79,24 @@ class AgainstFrozen(Wrapper):
         return self._ours(state, self.game.observe(state.game))
 
     def transition(self, state: Seated, actions: dict[str, Array], draws: Any) -> tuple[Any, Step]:
-        (ours,), (act_key, step_key) = actions.values(), jax.random.split(draws)
-        views, roles = (
-            bouts.by_seat(self.game, self.game.observe(state.game)),
-            bouts.seats_of(self.game),
-        )
-        memories, chosen = {}, [ours[0], ours[0]]
-        for seat, memory in state.memories.items():
-            memories[seat], action = self.opponent[seat].act(memory, views[seat], key=act_key)
-            action = roles[seat][1].action.clip(action)
-            chosen[seat] = (
-                jnp.where(state.seat == seat, ours[0], action) if seat in self.seats else action
-            )
-        game, step = self.game.step(state.game, bouts.by_role(self.game, chosen), key=step_key)
+        name, roles, (act_key, step_key) = self.role_name, self.game.roles, jax.random.split(draws)
+        memories, chosen = self.others(state.memories, self.game.observe(state.game), act_key)
+        ours = jnp.arange(roles[name].agents) == self._place(state)
+        chosen = chosen | {name: trees.select(ours, actions[name], chosen[name])}
+        clipped = {each: role.action.clip(chosen[each]) for each, role in roles.items()}
+        game, step = self.game.step(state.game, clipped, key=step_key)
         reward, terminated = self._ours(state, step.reward), self._ours(state, step.terminated)
         return Seated(game, state.seat, memories), Step(reward, terminated, step.truncated)
 
     def _seated(self, game: Any, key: Array) -> Seated:
-        memories = {1 - seat: self.opponent[1 - seat].blank_memory() for seat in self.seats}
-        return Seated(game, jax.random.choice(key, np.array(self.seats, np.int32)), memories)
+        seats = jnp.asarray(self.seats, jnp.int32)
+        return Seated(
+            game, jax.random.choice(key, seats) if seats[1:].size else seats[0], self.memory
+        )
+
+    def _place(self, state: Seated) -> Array:
+        """Within the role."""
+        return state.seat - seat_numbers(self.game)[self.role_name].start
 
     def _ours(self, state: Seated, by_role: dict[str, trees.Tree]) -> dict[str, trees.Tree]:
-        seated = bouts.by_seat(self.game, by_role)
-        own = trees.select(
-            state.seat == self.seats[0], seated[self.seats[0]], seated[self.seats[-1]]
-        )
-        return dict.fromkeys(self.roles, trees.take(own, None))
+        return {self.role_name: trees.take(by_role[self.role_name], self._place(state)[None])}

@@ -100,6 +100,9 @@ class HostedEnv(Env):
     def fork(self, *, drawn: bool = False) -> Self:
         return type(self)(**dict(self) | {"drawn": drawn})
 
+    def discard(self, state: Handle) -> None:
+        self._call(self.pool.close, state.slot)
+
     def release(self) -> None:
         self.pool.release()
 
@@ -167,6 +170,9 @@ class _Pool:
         if not driver.over:  # evaluation keeps stepping a batch until its last episode ends
             driver.step(*actions)
         return driver
+
+    def close(self, slot: int) -> None:
+        self._idle.append(self.live.pop(int(slot)))
 
     def release(self) -> None:
         self._idle += self.live.values()

@@ -10,14 +10,15 @@ from jax import Array
 from pydantic import Field
 
 from coterie.core import bouts
-from coterie.core.env import Env, Role, Step, View
+from coterie.core.env import Role, Step, View
 from coterie.core.options import Count
 from coterie.core.spaces import Discrete
+from coterie.envs.finite import FiniteGame
 
 OVER = -1  # in place of a next state
 
 
-class TreeGame(Env):
+class TreeGame(FiniteGame):
     """Both players see the state and move at once. Only one history leads to each state."""
 
     seats: ClassVar[tuple[str, ...]]  # role names; a single one if the seats are alike
@@ -35,6 +36,20 @@ class TreeGame(Env):
             for name, count in zip(self.seats, actions, strict=False)
         }
 
+    @property
+    def starts(self) -> np.ndarray:
+        return np.eye(1, len(self.tables[0]))[0]
+
+    @property
+    def longest(self) -> int:
+        return min(len(self.starts), self.time_limit or len(self.starts))
+
+    def state(self, number: Array) -> Array:
+        return jnp.int32(number)
+
+    def number(self, state: Array) -> Array:
+        return state
+
     def reset(self, key: Array) -> Array:
         return jnp.int32(0)
 
@@ -45,6 +60,9 @@ class TreeGame(Env):
         }
 
     def transition(self, state: Array, actions: dict[str, Array], draws: Any) -> tuple[Array, Step]:
+        return self.outcome(state, actions)
+
+    def outcome(self, state: Array, actions: dict[str, Array]) -> tuple[Array, Step]:
         cell = (state, *bouts.by_seat(self, actions))
         reward, after = (jnp.asarray(table)[cell] for table in self.tables)
         over = after == OVER

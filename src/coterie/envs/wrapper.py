@@ -25,5 +25,8 @@ class Wrapper(Env):
     def fork(self, *, drawn: bool = False) -> Self:
         return type(self)(**dict(self) | {"game": self.game.fork(drawn=drawn)})
 
+    def discard(self, state: Any) -> None:
+        self.game.discard(state.game)
+
     def release(self) -> None:
         self.game.release()

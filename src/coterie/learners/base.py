@@ -1,6 +1,7 @@
 """What all learners share: their options, their state, and the verbs that methods call."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Any, ClassVar, Literal
 
 import equinox as eqx
@@ -39,6 +40,7 @@ class LearnerState(eqx.Module):
     moments: dict[str, Moments]  # one for each part in `Learner.trained_parts`
     rate: Array  # an array, so that members that differ only in it compile as one stack
     losses: dict[str, Tally]
+    penalty: Array | None = None  # PPO's weight on the KL divergence, if it has one
 
     def logged(self, terms: dict[str, Array]) -> "LearnerState":
         added = {name: self.losses[name].add(value) for name, value in terms.items()}
@@ -157,10 +159,19 @@ class Learner(BaseLearner):
         normaliser = Normaliser.identity(space.width) if self.normalise_observations else None
         return Encoder(normaliser, space, self.observation_clip, self.least_observation_std)
 
-    def network(self, role: Role, outputs: int, *, more_inputs: int = 0, **rest: Any) -> Network:
+    def network(
+        self,
+        role: Role,
+        outputs: int,
+        *,
+        more_inputs: int = 0,
+        hidden: Sequence[int] | None = None,
+        **rest: Any,
+    ) -> Network:
         """One that reads the role's encoded observation, followed by `more_inputs`."""
         inputs, images = role.observation.width + more_inputs, images_in(role.observation)
-        return Network.create(inputs, self.hidden, outputs, images=images, conv=self.conv, **rest)
+        widths = self.hidden if hidden is None else hidden
+        return Network.create(inputs, widths, outputs, images=images, conv=self.conv, **rest)
 
     def forward_cost(self, role: Role, outputs: int, more_inputs: int = 0) -> int:
         """The multiplications of such a network."""

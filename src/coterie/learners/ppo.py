@@ -1,25 +1,35 @@
 """Proximal policy optimisation (Schulman et al., 2017), with or without memory."""
 
 import functools
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from coterie.core import trees
 from coterie.core.clock import Clock
 from coterie.core.env import Env, Role, View
 from coterie.core.errors import UserError
 from coterie.core.layout import BATCH, Layout, Split, Work, per
-from coterie.core.options import Count, Fraction, NonNegative, Number, Positive, Widths
+from coterie.core.options import (
+    Count,
+    Fraction,
+    NonNegative,
+    Number,
+    Points,
+    Positive,
+    Whole,
+    Widths,
+)
 from coterie.core.rollout import Experience
 from coterie.core.spaces import Box, Discrete, MultiDiscrete
 from coterie.learners.base import SECONDS_PER_MULTIPLICATION, Learner, LearnerState, Networks
 from coterie.learners.descent import Terms, descend, shares
-from coterie.learners.ppo_batch import Batch, Critic, Memories, assess, shuffled
+from coterie.learners.ppo_batch import Batch, Critic, Memories, assess, shuffled, tied
 from coterie.nets.heads import CategoricalHead, GaussianHead, Head
 from coterie.nets.layers import Activation, Network
 from coterie.nets.normaliser import Normaliser, weighted_moments
@@ -34,11 +44,24 @@ class Recollection(eqx.Module):
     memories: Annotated[Memories, per(BATCH, episodic=True)]
 
 
+class Pace(eqx.Module):
+    """What the timetable says about one rollout's updates."""
+
+    rate_scale: Array
+    entropy_coeff: Array
+
+
 class PPO(Learner):
     """Proximal policy optimisation, for any action space."""
 
     hidden: Widths = (64, 64)
-    """Widths of the hidden layers, of actor and critic alike. They share no weights."""
+    """Widths of the hidden layers, of actor and critic alike."""
+    critic_hidden: Widths | None = None
+    """Other widths for the critic."""
+    shared_layers: Annotated[Whole, Field(ge=0)] = 0
+    """How many of the actor's first layers are the critic's too."""
+    initialiser: Literal["orthogonal", "glorot"] = "orthogonal"
+    """Whose variance the first weights have. With `orthogonal` the policy starts nearly uniform."""
     envs: Count = 16
     """Environments stepped side by side."""
     normalise_observations: bool = True
@@ -61,12 +84,26 @@ class PPO(Learner):
     """Updates in each pass."""
     gae_lambda: Fraction = 0.95
     """λ of generalised advantage estimation."""
+    fragment_steps: Count | None = None
+    """Steps after which advantages bootstrap in full. By default, the rollout's."""
     clip: Positive = 0.2
     """How far the probability ratio may move from 1 and still be rewarded."""
     schedule_clip: bool = False
     """Let `clip` fall along with the learning rate."""
     entropy_coeff: NonNegative = 0.0
     """Weight of the entropy bonus."""
+    entropy_points: Points = ()
+    """In its place, `[step, weight]` pairs, joined by straight lines."""
+    rate_points: Points = ()
+    """The same for the learning rate."""
+    kl_coeff: NonNegative = 0.0
+    """Weight at first of a penalty on the KL divergence."""
+    kl_target: Positive = 0.01
+    """That weight grows after a rollout with twice this divergence, and shrinks below half."""
+    value_clip: Positive | None = None
+    """How far a value may move in one rollout's updates and still be rewarded."""
+    adam_epsilon: Positive = 1e-5
+    """Added to the root of Adam's second moment."""
     value_coeff: NonNegative = 0.5
     """Weight of the critic's squared error."""
     max_grad_norm: Positive | None = 0.5
@@ -81,6 +118,12 @@ class PPO(Learner):
     def _sequences_fill_the_rollout(self) -> Self:
         if not self.lstm and self.sequence_length != PPO.model_fields["sequence_length"].default:
             raise ValueError("sequence_length does nothing without an LSTM. Set lstm, or drop it")
+        shared, critic = self.hidden[: self.shared_layers], self.critic_hidden or self.hidden
+        if len(shared) < self.shared_layers or critic[: self.shared_layers] != shared:
+            raise ValueError(
+                f"shared_layers={self.shared_layers} needs hidden and critic_hidden to begin with "
+                "that many equal widths"
+            )
         if self.rollout_steps % self.span:
             raise ValueError(
                 f"sequence_length={self.span} does not divide rollout_steps={self.rollout_steps}. "
@@ -116,7 +159,7 @@ class PPO(Learner):
             )
 
     def networks(self, role: Role, key: Array) -> Networks:
-        def create(outputs: int, gain: float, key: Array) -> Network:
+        def create(outputs: int, gain: float, key: Array, hidden: Any = None) -> Network:
             return self.network(
                 role,
                 outputs,
@@ -124,6 +167,8 @@ class PPO(Learner):
                 activation=self.activation,
                 lstm=self.lstm,
                 output_gain=gain,
+                hidden=hidden,
+                glorot=self.initialiser == "glorot",
             )
 
         head: Head
@@ -135,11 +180,18 @@ class PPO(Learner):
         actor_key, critic_key = jax.random.split(key)
         actor = ActorNetwork(create(role.action.width, 0.01, actor_key), head)
         encoder = self.encoder(role)
-        critic = Critic(create(1, 1.0, critic_key), Normaliser.identity())
+        own = create(1, 1.0, critic_key, self.critic_hidden)
+        if self.shared_layers:
+            own = trees.replace(own, layers=own.layers[self.shared_layers :], stem=None)
+        critic = Critic(own, Normaliser.identity())
         return Networks(NetworkPolicy(encoder, actor, role.action), critic)
 
     def trained_parts(self, networks: Networks) -> dict[str, Any]:
-        return {"both": _actor_and_critic(networks)}
+        return {"both": actor_and_critic(networks)}
+
+    def start(self, networks: Networks) -> LearnerState:
+        penalty = jnp.float32(self.kl_coeff) if self.kl_coeff else None
+        return trees.replace(super().start(networks), penalty=penalty)
 
     def work(self, env: Env, role: Role) -> Work:
         forward = self.forward_cost(role, role.action.width)
@@ -155,8 +207,14 @@ class PPO(Learner):
             update_rows=self.rollout_steps * self.envs * role.agents // self.minibatches,
         )
 
-    def timetable(self, clock: Clock) -> tuple[None, Any]:
-        return None, self.rate_scale(clock)
+    def timetable(self, clock: Clock) -> tuple[None, Pace]:
+        def along(points: Any, otherwise: float) -> Any:
+            return np.interp(clock.steps, *np.transpose(points or [(0, otherwise)]))
+
+        rate = along(self.rate_points, self.learning_rate) / self.learning_rate
+        return None, Pace(
+            rate * self.rate_scale(clock), along(self.entropy_points, self.entropy_coeff)
+        )
 
     def new_store(
         self, networks: Networks, view: View | None, role: Role, layout: Layout
@@ -174,106 +232,133 @@ class PPO(Learner):
         state: LearnerState,
         store: Recollection,
         experience: Experience,
-        tick: Array,
+        tick: Pace,
         key: Array,
         layout: Layout,
     ) -> tuple[LearnerState, Recollection]:
         batch, store = self.assess(state.networks, store, experience, layout)
-        return self.update(state, batch, tick, key, layout), store
+        return self.update(state, self.standardised(batch), tick, key, layout), store
 
     def assess(
         self, networks: Networks, store: Recollection, experience: Experience, layout: Layout
     ) -> tuple[Batch, Recollection]:
         """The whole rollout with its advantages and weights, which a method may then change."""
 
+        critic = tied(networks.critic.network, networks.policy.actor.network, self.shared_layers)
+        networks = trees.replace(networks, critic=Critic(critic, networks.critic.scale))
+        within = (
+            np.arange(1, self.rollout_steps + 1) % (self.fragment_steps or self.rollout_steps) > 0
+        )
+
         def one_agent(memories: Memories, steps: Experience) -> tuple[Batch, Memories]:
-            return assess(networks, memories, steps, self.span, self.gamma, self.gae_lambda)
+            traces = np.float32(self.gae_lambda * within)
+            return assess(networks, memories, steps, self.span, self.gamma, traces)
 
         batch, memories = jax.vmap(jax.vmap(one_agent, (0, 1)))(store.memories, experience)
         batch = layout.split(BATCH, self.envs).gather(batch)  # [envs, agents, sequences, span]
         return trees.merge_axes(batch, 3), Recollection(memories)
 
+    def standardised(self, batch: Batch) -> Batch:
+        if not self.normalise_advantages:
+            return batch
+        centre, variance = weighted_moments(batch.advantage.ravel(), batch.weight.ravel())
+        return trees.replace(batch, advantage=(batch.advantage - centre) / (variance**0.5 + 1e-8))
+
     def update(
-        self, state: LearnerState, batch: Batch, rate_scale: Array, key: Array, layout: Layout
+        self, state: LearnerState, batch: Batch, pace: Pace, key: Array, layout: Layout
     ) -> LearnerState:
         """Several passes over `batch`. The observation statistics move only afterwards."""
         weight, policy, critic = batch.weight.ravel(), state.networks.policy, state.networks.critic
         features = trees.merge_axes(batch.inputs, 2)
-        centre, variance = weighted_moments(batch.advantage.ravel(), weight)
+        variance = weighted_moments((batch.target - batch.value).ravel(), weight)[1]
         explained = 1 - variance / (weighted_moments(batch.target.ravel(), weight)[1] + 1e-8)
-        if self.normalise_advantages:
-            batch = trees.replace(
-                batch, advantage=(batch.advantage - centre) / (variance**0.5 + 1e-8)
-            )
         if self.normalise_values:
             critic = Critic(critic.network, critic.scale.updated(batch.target.ravel(), weight))
         batch = trees.replace(
             batch,
             inputs=policy.encoder.standardised(batch.inputs),
             target=critic.scale(batch.target),
+            value=critic.scale(batch.value) if self.value_clip else None,
         )
         rows = layout.split(BATCH, len(batch.weight) // self.minibatches)
 
-        def improve(state: LearnerState, chosen: Array) -> tuple[LearnerState, None]:
+        def improve(state: LearnerState, chosen: Array) -> tuple[LearnerState, Array]:
             weight = rows.mine(shares(batch.weight[chosen])) * rows.real()[:, None]
             minibatch = trees.replace(trees.take(batch, rows.mine(chosen)), weight=weight)
-            return self._descend(state, minibatch, rate_scale, rows), None
+            return self._descend(state, minibatch, pace, rows)
 
         orders = shuffled(len(batch.weight), self.epochs, key).reshape(-1, rows.count)
         state = trees.replace(state, networks=Networks(policy, critic))
-        state = lax.scan(improve, state, orders)[0].logged({"explained_variance": explained})
+        state, divergences = lax.scan(improve, state, orders)
+        state = state.logged({"explained_variance": explained})
+        if state.penalty is not None:
+            share = divergences[-self.minibatches :].mean() / self.kl_target
+            factor = jnp.where(share > 2, 1.5, jnp.where(share < 0.5, 0.5, 1.0))
+            state = trees.replace(state, penalty=state.penalty * factor)
         encoder = policy.encoder.updated(features, weight)
         return eqx.tree_at(lambda s: s.networks.policy.encoder, state, encoder)
 
     def _descend(
-        self, state: LearnerState, batch: Batch, rate_scale: Array, rows: Split
-    ) -> LearnerState:
+        self, state: LearnerState, batch: Batch, pace: Pace, rows: Split
+    ) -> tuple[LearnerState, Array]:
         if not self.lstm:  # one long sequence; an axis of length 1 would cost transposes
             batch = trees.merge_axes(batch, 2)
-        clip = self.clip * rate_scale if self.schedule_clip else self.clip
+        clip = self.clip * pace.rate_scale if self.schedule_clip else self.clip
+        reach = self.value_clip and self.value_clip / state.networks.critic.scale.spread
 
         def loss(weights: tuple[ActorNetwork, Network]) -> tuple[Array, Terms]:
-            terms_of = functools.partial(self._terms, *weights, clip)
+            terms_of = functools.partial(self._terms, *weights, clip, reach)
             each = (jax.vmap(terms_of) if self.lstm else terms_of)(batch)
             means = jnp.stack([value.ravel() for value in each.values()]) @ batch.weight.ravel()
             terms = dict(zip(each, means, strict=True))
             total = terms["actor"] + self.value_coeff * terms["critic"]
-            if self.entropy_coeff:
-                total -= self.entropy_coeff * terms["entropy"]
+            if self.entropy_coeff or self.entropy_points:
+                total -= pace.entropy_coeff * terms["entropy"]
+            if state.penalty is not None:
+                total += state.penalty * terms["kl"]
             return total, terms
 
         weights, moments, terms = descend(
             loss,
-            _actor_and_critic(state.networks),
+            actor_and_critic(state.networks),
             state.moments["both"],
-            rate=state.rate * rate_scale,
+            rate=state.rate * pace.rate_scale,
             rows=rows,
             max_norm=self.max_grad_norm or jnp.inf,
-            epsilon=1e-5,
+            epsilon=self.adam_epsilon,
         )
-        networks = eqx.tree_at(_actor_and_critic, state.networks, weights)
-        return trees.replace(state, networks=networks, moments={"both": moments}).logged(terms)
+        networks = eqx.tree_at(actor_and_critic, state.networks, weights)
+        state = trees.replace(state, networks=networks, moments={"both": moments})
+        return state.logged(terms), terms["kl"]
 
-    def _terms(self, actor: ActorNetwork, critic: Network, clip: Any, steps: Batch) -> Terms:
+    def _terms(
+        self, actor: ActorNetwork, critic: Network, clip: Any, reach: Any, steps: Batch
+    ) -> Terms:
         """For each step of one sequence, whose inputs are already standardised."""
         inputs, memories = steps.inputs, steps.memories
         _, features = actor.network.recall_sequence(memories.actor, inputs, steps.ended)
         choices = jax.vmap(actor.decide)(features, steps.mask)
         log_prob = jax.vmap(lambda choice, action: choice.log_prob(action))(choices, steps.action)
+        critic = tied(critic, actor.network, self.shared_layers)
         _, features = critic.recall_sequence(memories.critic, inputs, steps.ended)
+        value = jax.vmap(critic.output)(features)[:, 0]
+        error = (value - steps.target) ** 2
+        if steps.value is not None:
+            held = steps.value + jnp.clip(value - steps.value, -reach, reach)
+            error = jnp.maximum(error, (held - steps.target) ** 2)
         log_ratio = jnp.where(steps.weight > 0, log_prob - steps.log_prob, 0.0)
         ratio = jnp.exp(log_ratio)
         bounded = jnp.clip(ratio, 1 - clip, 1 + clip)
         return {
             "actor": -jnp.minimum(ratio * steps.advantage, bounded * steps.advantage),
-            "critic": (jax.vmap(critic.output)(features)[:, 0] - steps.target) ** 2,
+            "critic": error,
             "entropy": jax.vmap(lambda choice: choice.entropy())(choices),
             "kl": ratio - 1 - log_ratio,
             "clipped": ratio != bounded,
         }
 
 
-def _actor_and_critic(networks: Networks) -> tuple[ActorNetwork, Network]:
+def actor_and_critic(networks: Networks) -> tuple[ActorNetwork, Network]:
     return networks.policy.actor, networks.critic.network
 
 

@@ -23,6 +23,13 @@ class Critic(eqx.Module):
         return self.scale.undo(self.network.output(features)[0])
 
 
+def tied(critic: Network, actor: Network, shared: int) -> Network:
+    """A critic holds only its own layers. This puts the actor's first `shared` before them."""
+    if not shared:
+        return critic
+    return trees.replace(critic, layers=actor.layers[:shared] + critic.layers, stem=actor.stem)
+
+
 class Memories(eqx.Module):
     actor: Any
     critic: Any
@@ -37,6 +44,7 @@ class Batch(eqx.Module):
     ended: Array
     log_prob: Array
     advantage: Array
+    value: Any  # None once nothing will read it
     target: Array
     weight: Array  # 0 for a step that must not be trained on
     memories: Memories  # [sequences]: as each begins
@@ -48,7 +56,7 @@ def assess(
     steps: Experience,
     span: int,
     gamma: float,
-    gae_lambda: float,
+    gae_lambda: Any,
 ) -> tuple[Batch, Memories]:
     """Probabilities and values for `[time]` steps, and the memories that follow them.
 
@@ -89,6 +97,7 @@ def assess(
         ended=ended,
         log_prob=log_prob,
         advantage=advantage,
+        value=value,
         target=target,
         weight=usable * 1.0,
         memories=Memories(None, None),

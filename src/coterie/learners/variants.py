@@ -8,6 +8,20 @@ from coterie.core.options import parse
 from coterie.learners import LEARNERS
 from coterie.learners.base import Learner
 
+_SHAPING = {
+    *(
+        "name",
+        "hidden",
+        "critic_hidden",
+        "shared_layers",
+        "activation",
+        "lstm",
+        "conv",
+        "layer_norm",
+    ),
+    *("normalise_observations", "observation_clip", "least_observation_std", "gsde"),
+}
+
 
 def variant(base: Learner, changes: Mapping[str, Any], where: str) -> Learner:
     """With another `name`, only options that both algorithms have and that were set carry over."""
@@ -22,6 +36,14 @@ def variant(base: Learner, changes: Mapping[str, Any], where: str) -> Learner:
         if key in kind.model_fields and value != defaults[key].default
     }
     return parse(kind, inherited | changes, where)
+
+
+def check_copyable(changes: Mapping[str, Any], where: str) -> None:
+    """For a learner that starts from another's weights."""
+    for key in sorted(changes.keys() & _SHAPING):
+        raise UserError(
+            f"{where}.{key}: a deviator starts as a copy of its agent's network. Drop it."
+        )
 
 
 def check_in_step(learners: Sequence[Learner]) -> None:

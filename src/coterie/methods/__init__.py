@@ -14,5 +14,6 @@ METHODS: Catalogue[Method] = Catalogue(
         "allocate": "coterie.methods.allocate:Allocate",
         "diverse": "coterie.methods.diverse.method:Diverse",
         "controller": "coterie.methods.controller:Controller",
+        "robust": "coterie.methods.robust.method:Robust",
     },
 )

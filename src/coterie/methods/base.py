@@ -24,7 +24,8 @@ from coterie.core.layout import Layout, Split, Work
 from coterie.core.options import Options
 from coterie.core.policy import Policy
 from coterie.core.rollout import Actor, Ending, Gauge, play_episode
-from coterie.learners.base import Learner
+from coterie.learners.base import Learner, Networks
+from coterie.methods.seating import by_agent
 from coterie.methods.team import Team
 
 Pair = tuple[int | None, int | None]  # the members in seats 0 and 1; None for a seat left empty
@@ -47,7 +48,8 @@ class Trainer(ABC):
     """A method bound to its environment and learners. Its state is one pytree."""
 
     round_steps: int  # environment steps of one learner in one round
-    copies: int = 1  # learners that step environments of their own
+    copies: float = 1  # all steps taken, for each of those
+    cautions: tuple[str, ...] = ()  # said once as training starts
     sized_by: str = "seeds, learner.envs, learner.hidden or the batch size"  # for messages
     tournament_bouts: int = 1  # between each two `veterans`
 
@@ -96,6 +98,7 @@ class Method(Options):
     key_figure: ClassVar[str] = "eval/return"  # the metric that the progress bar shows
     scores: ClassVar[tuple[str, ...]] = ("return", "average_reward")  # compared between runs
     usual_evaluation: ClassVar[dict[str, Any]] = {}  # in place of the defaults of `eval`
+    usual_learning: ClassVar[dict[str, Any]] = {}  # in place of the learner's defaults
     learns_with: ClassVar[type] = Learner
     gated: ClassVar[bool] = False  # `promotes` keeps the best, by an evaluation's `each_return`
     repertoire: ClassVar[bool] = False  # its members are alternatives, shown and tried side by side
@@ -136,6 +139,14 @@ class Method(Options):
     def pair(self, teams: Sequence[Team], member: int) -> Pair:
         """In a two-player game: the members in seats 0 and 1 when `member` plays."""
         return 0, teams[-1].members[-1]
+
+    def deviating(self, env: Env) -> list[str]:
+        """The roles that an audit asks about."""
+        return list(env.roles)
+
+    def seated(self, env: Env, teams: Sequence[Team]) -> dict[str, Networks]:
+        """In a world of several agents: by role, the networks of each in the first `lineup`."""
+        return by_agent(env.roles, {team.role_name: team.networks for team in teams})
 
     def review(self, env: Env, history: Sequence[Row], result: Row) -> Row:
         """What is logged beside an evaluation in training, given one seed's earlier rows."""

@@ -12,6 +12,7 @@ from coterie.core import bouts, trees
 from coterie.core.bouts import Judge, Side
 from coterie.core.env import Env
 from coterie.core.layout import Split
+from coterie.learners.base import Networks
 from coterie.methods.base import Lineup, Method, Pair, score
 from coterie.methods.team import Team, find_member
 
@@ -53,6 +54,12 @@ class Contest(Judge, Method):
             "lengths": lengths,
             "failed_episodes": failed,
         }
+
+    def seated(self, env: Env, teams: Sequence[Team]) -> dict[str, Networks]:
+        each = [find_member(teams, member or 0).networks for member in self.pair(teams, 0)]
+        if len(env.roles) == 1:
+            return dict.fromkeys(env.roles, trees.concatenate(each))
+        return dict(zip(env.roles, each, strict=True))
 
     def pictures(self, histories: Sequence[Sequence[Row]]) -> list[Picture]:
         evaluated = [

@@ -41,6 +41,17 @@ def by_member(tree: trees.Tree, members: int, *, axis: int) -> trees.Tree:
     )
 
 
+def by_agent(
+    roles: Mapping[str, Role], networks: Mapping[str, Networks], axes: int = 0
+) -> dict[str, Networks]:
+    """From each role's `[members]` to its `[agents]`. `axes` come before those."""
+
+    def dealt(role: Role, own: Networks) -> Networks:
+        return jax.tree.map(lambda x: x.repeat(role.agents // x.shape[axes], axes), own)
+
+    return {name: dealt(role, networks[name]) for name, role in roles.items()}
+
+
 def member_keys(key: Array, numbers: range) -> Array:
     if numbers == range(1):  # spares a lone agent one hash on every step
         return key[None]

@@ -41,7 +41,10 @@ class Solo(Method):
     frozen: Annotated[tuple[str, ...], Listed] = ()
     """Roles that act but do not learn. Give their weights with `start_from`."""
 
-    def trainer(self, env: Env, learner: Learner, load_member: LoadMember) -> "SoloTrainer":
+    def trainer(self, env: Env, learner: Learner, load_member: LoadMember) -> Trainer:
+        return SoloTrainer(self, env, self.role_learners(env, learner))
+
+    def role_learners(self, env: Env, learner: Learner) -> dict[str, Learner]:
         for field, names in (("learners", self.learners), ("frozen", self.frozen)):
             for name in set(names) - env.roles.keys():
                 raise UserError(f"method.{field}: no role {name!r}. {suggestion(name, env.roles)}")
@@ -50,17 +53,10 @@ class Solo(Method):
             for name in env.roles
         }
         check_in_step(list(learners.values()))
-        return SoloTrainer(self, env, learners)
+        return learners
 
     def lineup(self, env: Env, teams: Sequence[Team], member: int, *, greedy: bool) -> Lineup:
-        def act(networks: Networks, memory: Any, view: View, key: Array) -> tuple[Any, Array]:
-            return networks.policy.act(memory, view, key=key, greedy=greedy)
-
-        def actor(memory: Any, views: dict[str, View], key: Array) -> tuple[Any, dict[str, Array]]:
-            return act_by_role(dict.fromkeys(views, act), networks, memory, views, key)
-
-        networks = {team.role_name: team.networks for team in teams}
-        return Lineup(actor, blank_memory(networks, env.roles))
+        return everyone(env, {team.role_name: team.networks for team in teams}, greedy=greedy)
 
     def evaluate(
         self, env: Env, teams: Sequence[Team], episodes: Split, key: Array, *, greedy: bool
@@ -75,6 +71,18 @@ class Solo(Method):
         }
 
 
+def everyone(env: Env, networks: Mapping[str, Networks], *, greedy: bool = False) -> Lineup:
+    """From each role's `[members]`."""
+
+    def act(networks: Networks, memory: Any, view: View, key: Array) -> tuple[Any, Array]:
+        return networks.policy.act(memory, view, key=key, greedy=greedy)
+
+    def actor(memory: Any, views: dict[str, View], key: Array) -> tuple[Any, dict[str, Array]]:
+        return act_by_role(dict.fromkeys(views, act), networks, memory, views, key)
+
+    return Lineup(actor, blank_memory(networks, env.roles))
+
+
 class SoloState(eqx.Module):
     carry: Annotated[Carry, per(BATCH)]
     learners: dict[str, LearnerState]  # by role, each [members]
@@ -82,14 +90,22 @@ class SoloState(eqx.Module):
 
 
 class SoloTrainer(Trainer):
-    def __init__(self, options: Solo, env: Env, learners: dict[str, Learner]) -> None:
+    def __init__(
+        self,
+        options: Solo,
+        env: Env,
+        learners: dict[str, Learner],
+        sampled: Mapping[str, int] | None = None,
+    ) -> None:
+        """`sampled` gives the number of agents that a member learns from, if not all it plays."""
         self.env, self.learners, self.frozen = env, learners, options.frozen
         self.members: dict[str, range] = {}
         self.played: dict[str, Role] = {}  # the agents that one member plays
         for name, role in env.roles.items():
             first = sum(map(len, self.members.values()))
             self.members[name] = range(first, first + (1 if options.share else role.agents))
-            self.played[name] = trees.replace(role, agents=role.agents if options.share else 1)
+            agents = (sampled or {}).get(name, role.agents if options.share else 1)
+            self.played[name] = trees.replace(role, agents=agents)
             learners[name].check(env, self.played[name])
         self.pace = next(iter(learners.values()))
         self.round_steps = self.pace.envs * self.pace.round_length
@@ -130,11 +146,8 @@ class SoloTrainer(Trainer):
         self, state: SoloState, tick: Any, key: Array, layout: Layout
     ) -> tuple[SoloState, Ending]:
         (cues, ticks), (play_key, learn_key) = tick, jax.random.split(key)
-        envs = layout.split(BATCH, self.pace.envs)
         networks = {name: learner.networks for name, learner in state.learners.items()}
-        carry, transitions = jax.vmap(lambda carry, key: self._play(networks, carry, cues, key))(
-            state.carry, envs.keys(play_key)
-        )
+        carry, transitions = self.collect(networks, state.carry, cues, play_key, layout)
         learners, stores = dict(state.learners), dict(state.stores)
         for name in self._learning():
             members = self.members[name]
@@ -147,11 +160,19 @@ class SoloTrainer(Trainer):
                 ticks[name],
                 member_keys(learn_key, members),
             )
-        ending = envs.gather(transitions.ending)
+        return SoloState(carry, learners, stores), self.endings(transitions, layout)
+
+    def collect(
+        self, networks: dict[str, Networks], carry: Carry, cues: Any, key: Array, layout: Layout
+    ) -> tuple[Carry, rollout.Transition]:
+        play = jax.vmap(lambda carry, key: self._play(networks, carry, cues, key))
+        return play(carry, layout.split(BATCH, self.pace.envs).keys(key))
+
+    def endings(self, transitions: rollout.Transition, layout: Layout) -> Ending:
+        ending = layout.split(BATCH, self.pace.envs).gather(transitions.ending)
         returns = ending.returns @ self._agents_to_members()
         lengths = jnp.broadcast_to(ending.length[..., None], returns.shape)
-        ending = Ending(lengths.swapaxes(0, 1), returns.swapaxes(0, 1))
-        return SoloState(carry, learners, stores), ending
+        return Ending(lengths.swapaxes(0, 1), returns.swapaxes(0, 1))
 
     def _play(
         self, networks: dict[str, Networks], carry: Carry, cues: dict[str, Any], round_key: Array

@@ -43,6 +43,9 @@ class Categorical(Distribution):
         log_probs = self._log_probs()
         return -jnp.sum(jnp.exp(log_probs) * log_probs)
 
+    def chances(self) -> Array:
+        return jnp.exp(self._log_probs())
+
     def _log_probs(self) -> Array:
         logits = self._masked()
         if logits.shape[-1] > _FEW_CHOICES:

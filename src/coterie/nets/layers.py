@@ -114,6 +114,7 @@ class Network(eqx.Module):
         output_gain: float | None = None,
         images: Sequence[Image] = (),
         conv: Sequence[int] = (),
+        glorot: bool = False,
     ) -> Self:
         stem = None
         if images and conv:
@@ -125,7 +126,10 @@ class Network(eqx.Module):
         if lstm:
             sizes, gains = [*sizes, (widths[-1] + lstm, 4 * lstm)], [*gains, 1.0]
         sizes.append((lstm or widths[-1], outputs))
-        made = dense_layers(sizes, key, None if output_gain is None else [*gains, output_gain])
+        chosen = None if output_gain is None else [*gains, output_gain]
+        if glorot:  # variance 2 / (inputs + outputs)
+            chosen = [math.sqrt(2 * max(a, b) / (a + b)) for a, b in sizes]
+        made = dense_layers(sizes, key, chosen)
         cell = made[-2] if lstm else None
         return cls(made[: len(hidden)], cell, made[-1], activation, layer_norm, stem)
 

@@ -31,7 +31,7 @@ def labelled(runs: Sequence[Run]) -> dict[str, Run]:
 
 def compare(runs: dict[str, Run]) -> dict[str, list[Row]]:
     """Interquartile means over seeds, and each later run's difference from the first."""
-    scores = {label: _scores(run) for label, run in runs.items()}
+    scores = {label: seed_scores(run) for label, run in runs.items()}
     (first, baseline), *others = scores.items()
     return {
         "scores": [
@@ -40,7 +40,7 @@ def compare(runs: dict[str, Run]) -> dict[str, list[Row]]:
                 "score": name,
                 "seeds": len(values),
                 "steps": runs[label].metrics[-1]["step"],
-                **_fields(estimate(values)),
+                **interval_fields(estimate(values)),
             }
             for label, named in scores.items()
             for name, values in named.items()
@@ -50,7 +50,7 @@ def compare(runs: dict[str, Run]) -> dict[str, list[Row]]:
                 "run": label,
                 "against": first,
                 "score": name,
-                **_fields(difference(values, baseline[name])),
+                **interval_fields(difference(values, baseline[name])),
             }
             for label, named in others
             for name, values in named.items()
@@ -83,7 +83,7 @@ def member_curves(run: Run) -> list[Curves]:
     return [Curves("Each member's return in evaluation", "return", curves)]
 
 
-def _scores(run: Run) -> dict[str, list[float]]:
+def seed_scores(run: Run) -> dict[str, list[float]]:
     """Read from the log, so that a run that is still going has them too."""
     results = []
     for history in run.histories:
@@ -96,5 +96,5 @@ def _scores(run: Run) -> dict[str, list[float]]:
     return {name: values for name, values in scores.items() if values}
 
 
-def _fields(result: Estimate) -> dict[str, Any]:
+def interval_fields(result: Estimate) -> dict[str, Any]:
     return plain({"value": result.value, "low": result.low, "high": result.high})

@@ -11,14 +11,18 @@ from coterie.analysis.history import Row
 from coterie.analysis.pictures import Picture
 from coterie.core.errors import UserError
 from coterie.core.files import as_csv, write_text
+from coterie.core.yaml_text import dump_yaml
 from coterie.reporting.adaptation import adaptation_curves
 from coterie.reporting.comparison import compare, labelled, member_curves, metric_curves
 from coterie.reporting.figures import draw
 from coterie.reporting.tournament import tournament_pictures
 from coterie.runs.saved import Run
-from coterie.runs.yaml_text import dump_yaml
 
 _MOST_RUNS_IN_DETAIL = 8  # each has the same pictures in its own report
+_HOW_TO_READ = (
+    "Scores are interquartile means over seeds, and curves are means. Ranges and bands are 95% "
+    "bootstrap intervals over seeds: one seed gives none, and a few give too narrow a one."
+)
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #222 }
 body { max-width: 74rem; margin: 2rem auto; padding: 0 1rem }
@@ -34,20 +38,19 @@ p, summary { color: #555 } pre { background: #f6f6f3; padding: 0.8rem; overflow-
 """
 
 
-def write_report(runs: Sequence[Run], path: Path) -> dict[str, Any]:
+def write_report(runs: Sequence[Run], path: Path, notes: Sequence[str] = ()) -> dict[str, Any]:
     """Returns where it went, and the comparison."""
     named = labelled(runs)
     for run in named.values():
         if not run.histories:
             raise UserError(f"{run.path} has logged nothing yet, so there is nothing to report.")
-    page, comparison = _Page(), compare(named)
-    page.add(f"<h1>{escape(', '.join(named) if len(named) <= 4 else f'{len(named)} runs')}</h1>")
+    page = Page(", ".join(named) if len(named) <= 4 else f"{len(named)} runs")
+    comparison = compare(named)
     page.add(
-        "<p>Scores are interquartile means over seeds, and curves are means. Ranges and bands are "
-        "95% bootstrap intervals over seeds: one seed gives none, and a few give too narrow a one. "
-        "<i>return</i> and <i>win_percent</i> are from the last evaluation; "
+        "<p><i>return</i> and other scores are from the last evaluation; "
         "<i>average_reward</i> is the mean return of them all.</p>"
     )
+    page.notes(notes)
     page.table("Scores", comparison["scores"])
     page.table("Differences", comparison["differences"])
     page.figures("Learning", metric_curves(named, ["eval/return", "train/return", "train/length"]))
@@ -63,23 +66,29 @@ def write_report(runs: Sequence[Run], path: Path) -> dict[str, Any]:
     for label, run in named.items():
         config = escape(dump_yaml(run.config.as_dict()))
         page.add(f"<details><summary>{escape(label)}</summary><pre>{config}</pre></details>")
-
-    beside = path.with_name(f"{path.stem}_files")
-    beside.mkdir(parents=True, exist_ok=True)
-    for name, text in page.files.items():
-        (beside / name).write_text(text, "utf-8", newline="")
-    write_text(path, page.html())
-    return {"report": str(path), "files": str(beside), **comparison}
+    return {"report": str(path), "files": str(page.write(path)), **comparison}
 
 
 def interval_text(row: Row) -> str:
     return "" if row["low"] is None else f"{row['low']:,.2f} to {row['high']:,.2f}"
 
 
-class _Page:
-    def __init__(self) -> None:
-        self.parts: list[str] = []
+class Page:
+    def __init__(self, title: str) -> None:
+        self.parts = [f"<h1>{escape(title)}</h1>", f"<p>{_HOW_TO_READ}</p>"]
         self.files: dict[str, str] = {}
+
+    def write(self, path: Path) -> Path:
+        """Returns the folder of its figures and data."""
+        beside = path.with_name(f"{path.stem}_files")
+        beside.mkdir(parents=True, exist_ok=True)
+        for name, text in self.files.items():
+            (beside / name).write_text(text, "utf-8", newline="")
+        write_text(path, self.html())
+        return beside
+
+    def notes(self, texts: Sequence[str]) -> None:
+        self.parts += [f"<p>{escape(text)}</p>" for text in texts]
 
     def add(self, html: str) -> None:
         self.parts.append(html)

@@ -12,8 +12,8 @@ from coterie.analysis.history import Row
 from coterie.core.errors import UserError
 from coterie.core.files import refuse_pickle
 from coterie.core.options import parse
+from coterie.core.yaml_text import read_yaml
 from coterie.runs.config import Config
-from coterie.runs.yaml_text import read_yaml
 
 
 @dataclass(frozen=True)

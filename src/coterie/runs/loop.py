@@ -13,6 +13,7 @@ from coterie.analysis.history import Row
 from coterie.core import trees
 from coterie.core.errors import UserError
 from coterie.core.files import write_text
+from coterie.core.yaml_text import dump_yaml
 from coterie.methods.team import Team
 from coterie.runs.best import Best
 from coterie.runs.checkpoints import Checkpoint, platform_of, save_checkpoint
@@ -25,7 +26,6 @@ from coterie.runs.progress import ProgressBar
 from coterie.runs.recorder import Recorder
 from coterie.runs.trackers import tracking
 from coterie.runs.warm_start import with_borrowed
-from coterie.runs.yaml_text import dump_yaml
 
 Callback = Callable[[Row], Any]
 
@@ -52,6 +52,8 @@ class Training:
         self.position = checkpoint.position if checkpoint else Position()
         self.recorder = Recorder(plan, folder, bar.note)
         self._clock_zero = started - self.position.seconds
+        for caution in self.trainer.cautions:
+            bar.note(caution)
         self._compile()
         self.state = self.engine.init(self.position.rounds)
         if checkpoint:
@@ -71,7 +73,7 @@ class Training:
     @property
     def work(self) -> int:
         """Steps of all members and seeds."""
-        return self.step * self.trainer.copies * self.config.seeds
+        return round(self.step * self.trainer.copies * self.config.seeds)
 
     def run(self) -> None:
         self.folder.checkpoints.mkdir(exist_ok=True)

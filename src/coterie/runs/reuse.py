@@ -17,13 +17,13 @@ from coterie.core.options import (
     described,
     parse,
 )
+from coterie.core.yaml_text import parse_yaml
 from coterie.envs.building import build_env
 from coterie.envs.check import check_shapes
 from coterie.runs.config import Scoring, Seed
 from coterie.runs.guests import Guests
 from coterie.runs.saved import Run
 from coterie.runs.sources import overlaid
-from coterie.runs.yaml_text import parse_yaml
 
 
 def _levels(given: Any) -> Any:

@@ -14,6 +14,7 @@ from coterie.core import trees
 from coterie.core.devices import start_jax
 from coterie.core.errors import UserError, suggestion
 from coterie.core.options import described
+from coterie.core.yaml_text import first_comment
 from coterie.methods import METHODS
 from coterie.methods.base import Method
 from coterie.methods.team import Team, find_member
@@ -21,7 +22,6 @@ from coterie.runs.folder import RunFolder
 from coterie.runs.player import Player
 from coterie.runs.policy_files import load_teams
 from coterie.runs.setup import build_part
-from coterie.runs.yaml_text import first_comment
 
 _PRETRAINED = Path(__file__).parents[1] / "pretrained"
 

@@ -58,6 +58,8 @@ def build_setup(settings: Settings, earlier: Config | None = None) -> Setup:
     env, env_section = build_env(config.env, keys)
     check_shapes(env)
     usual = {"name": method.usual_learner(env), **_for_images(env, given["learner"], earlier)}
+    if issubclass(_kind(LEARNERS, (usual | given["learner"])["name"]), method.learns_with):
+        usual |= method.usual_learning
     learner, learner_section = build_part(LEARNERS, usual | given["learner"], keys)
     if not isinstance(learner, method.learns_with):
         raise UserError(

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from coterie.core.errors import UserError, suggestion
+from coterie.core.yaml_text import DEEPEST, first_comment, parse_yaml, read_yaml
 from coterie.learners import LEARNERS
 from coterie.methods import METHODS
 from coterie.runs.config import BUDGETS, SECTIONS
-from coterie.runs.yaml_text import DEEPEST, first_comment, parse_yaml, read_yaml
 
 _PRESETS = Path(__file__).parent / "presets"
 

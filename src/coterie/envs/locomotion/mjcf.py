@@ -1,34 +1,27 @@
 """A user's own body, from an MJCF file."""
 
 from functools import cached_property
-from pathlib import Path
 from typing import Annotated, Any
 
 import jax.numpy as jnp
 import mujoco
 import numpy as np
 from jax import Array
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import Field
 
 from coterie.core.errors import UserError, suggestion
-from coterie.core.options import Count, Listed, NonNegative, Number, Positive, described
+from coterie.core.options import Count, Listed, NonNegative, Number, Positive
+from coterie.envs.from_file import FromFile
 from coterie.envs.locomotion.gait import Gait, travel
 from coterie.envs.locomotion.task import Falling, Fields
 from coterie.envs.physics import compiled, silence_warnings
 
-LARGEST_FILE, MOST_FREEDOMS = 16 * 2**20, 1000
+MOST_FREEDOMS = 1000
 
 
-def _absolute(path: str) -> str:
-    """So that the run can be evaluated from any folder."""
-    return str(Path(path).expanduser().absolute())
+class OwnBody(FromFile, Falling):
+    """The first body of your MJCF file runs along the x axis. Each actuator needs a range."""
 
-
-class OwnBody(Falling):
-    """The first body of your MJCF file runs along the x axis."""
-
-    file: Annotated[str, BeforeValidator(described), AfterValidator(_absolute)]
-    """The MJCF file. Each actuator needs a `ctrlrange`."""
     frame_skip: Annotated[Count, Field(le=1000)] = 5
     """Steps of the physics for each action."""
     feet: Annotated[tuple[str, ...], Listed] = ()
@@ -71,20 +64,15 @@ class OwnBody(Falling):
 
     @cached_property
     def _read(self) -> mujoco.MjSpec:
-        path, where = Path(self.file), f"env.file: {self.file}"
-        if not path.is_file():
-            raise UserError(f"{where} does not exist, or is not a file.")
-        if path.stat().st_size > LARGEST_FILE:
-            raise UserError(f"{where} is larger than {LARGEST_FILE >> 20} MiB, the limit.")
         silence_warnings()
         try:
             spec = mujoco.MjSpec.from_file(self.file)
             model = compiled(spec)
         except (ValueError, mujoco.FatalError) as error:
             why = " ".join(str(error).split())[:300]
-            raise UserError(f"{where} is not a model that MuJoCo can load: {why}") from None
+            raise self.fault(f"is not a model that MuJoCo can load: {why}") from None
         if fault := _fault_of(model):
-            raise UserError(f"{where} {fault}.")
+            raise self.fault(fault)
         self._check_options([model.geom(index).name for index in range(model.ngeom)])
         return spec
 

@@ -78,7 +78,7 @@ class Diverse(DiverseOptions, Method):
             "returns": returns,
             "lengths": jnp.mean(lengths, 1, where=~failed),
             "failed_episodes": failed.sum(),
-            "worst_ratio": objective.ratios(returns)[min(1, self.skills - 1) :].min(),
+            "worst_ratio": objective.ratio(returns[min(1, self.skills - 1) :].min(), returns[0]),
             "each_return": each,
         }
         if features:
@@ -123,6 +123,8 @@ class Diverse(DiverseOptions, Method):
         seconds: Sequence[float],
         team_at: Callable[[int], Team],
     ) -> None:
+        if not seconds:  # stopped before its first evaluation
+            return
         records.write_log(folder, history, seconds, self)
         if (centroids := self.centroids(env)) is not None:
             records.write_archive(folder, history, centroids, team_at)

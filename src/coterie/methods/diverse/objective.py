@@ -27,20 +27,20 @@ def direction(form: str, offsets: Array, distances: Array, rest_distance: float)
     return strengths[:, None] * offsets / offsets.shape[1]
 
 
-def bar(best: Any, ratio: float) -> Any:
+def bar(best: Any, share: float) -> Any:
     """α v₀, written so that it also lies below a negative v₀."""
-    return best - (1 - ratio) * abs(best)
+    return best - (1 - share) * abs(best)
 
 
-def multiplier_loss(logits: Any, values: Any, ratio: float) -> Array:
+def multiplier_loss(logits: Any, values: Any, share: float) -> Array:
     """Σ sigmoid(μ_i)(v_i - bar) over skills but the first. One below the bar gains weight."""
-    return jax.nn.sigmoid(logits[1:]) @ (values[1:] - bar(values[0], ratio))
+    return jax.nn.sigmoid(logits[1:]) @ (values[1:] - bar(values[0], share))
 
 
 def task_weights(logits: Array) -> Array:
     return jax.nn.sigmoid(logits).at[0].set(1.0)
 
 
-def ratios(returns: Array) -> Array:
-    """Each return as a share of the first, so that the bar lies at α whatever its sign."""
-    return 1 + (returns - returns[0]) / (abs(returns[0]) + 1e-12)
+def ratio(value: Array, best: Array) -> Array:
+    """value / best, written so that less is still worse where `best` is negative."""
+    return 1 + (value - best) / (abs(best) + 1e-12)

@@ -41,6 +41,9 @@ class DiverseOptions(Options):
     """The distance at which `van_der_waals` neither repels nor attracts."""
     centre: bool = True
     """Measure features from the skill's own mean, so that diversity does not pay for survival."""
+    earned: bool = False
+    """Pay for diversity only as far as a step's reward reaches the bar. Where rewards are dense,
+    this stops a skill from standing still to be different."""
     shared_replay: Fraction = 0.0
     """Share of each batch that is drawn from all skills' replay, and not from the skill's own."""
     reward_scale: Positive = 1.0

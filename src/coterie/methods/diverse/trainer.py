@@ -137,12 +137,16 @@ class DiverseTrainer(Trainer):
         split, learner = self._split(layout), self.learner
         weights = split.mine(objective.task_weights(state.logits))
         pushes = split.mine(self._pushes(state.averages.features))
+        bar = objective.bar(state.averages.reward[0], self.options.optimality_ratio)
 
         def improve(
             tick: Any, own: LearnerState, batch: Sample, push: Any, weight: Array, key: Array
         ) -> LearnerState:
             origin, direction = push
-            rewards = jnp.stack([batch.reward[:, 0], (batch.reward[:, 1:] - origin) @ direction], 1)
+            task, diversity = batch.reward[:, 0], (batch.reward[:, 1:] - origin) @ direction
+            if self.options.earned:
+                diversity *= jnp.clip(objective.ratio(task, bar), 0.0, 1.0)
+            rewards = jnp.stack([task, diversity], 1)
             rewards = self.options.reward_scale * rewards[:, : self.streams]
             mix = jnp.stack([weight, 1 - weight]) if self.streams == 2 else 1.0
             batch = trees.replace(batch, reward=rewards)

@@ -38,6 +38,6 @@ def equilibrium_row(env: Env, learners: Sequence[LearnerState], leagues: Sequenc
 def _read(live: NetworkPolicy, league: League) -> tuple[Array, Array, Array]:
     def strategy(policy: NetworkPolicy) -> Array:
         states = jnp.arange(policy.encoder.space.width)
-        return jax.vmap(lambda s: jax.nn.softmax(policy.actor(policy.encoder(s)).logits))(states)
+        return jax.vmap(lambda s: policy.actor(policy.encoder(s)).chances())(states)
 
     return jax.vmap(strategy)(live), jax.vmap(jax.vmap(strategy))(league.snapshots), league.spans()

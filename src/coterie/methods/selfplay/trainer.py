@@ -20,7 +20,7 @@ from coterie.core.layout import BATCH, Layout, Split, Work, per
 from coterie.core.policy import Policy, Slack
 from coterie.core.rollout import Carry, Ending, Experience, Transition
 from coterie.learners.base import LearnerState
-from coterie.learners.ppo import PPO, Recollection
+from coterie.learners.ppo import PPO, Pace, Recollection
 from coterie.methods.base import Trainer
 from coterie.methods.seating import member_keys
 from coterie.methods.selfplay.curriculum import Curriculum, has_reward_parts
@@ -105,7 +105,7 @@ class SelfPlayTrainer(Trainer):
         )
         sides = [(first[0].policy, first[-1].policy)] * (2 if guests else 1)
         memory = Memory(bouts.blank_memories(sides), jnp.array(False))
-        tick = trees.take(self.timetable(Clock(np.arange(1), 1, np.zeros(1))), 0)
+        tick = trees.take(self.timetable(Clock(np.arange(1), 1, np.zeros(1)))[0], 0)
         tick = jax.tree.map(jnp.asarray, tick)
         begin = functools.partial(rollout.begin, self.env, memory, stage=tick.curriculum.stage)
         carry = _each_world(begin)(self._keys(env_key, layout))
@@ -116,16 +116,16 @@ class SelfPlayTrainer(Trainer):
         board = Scoreboard.empty(lineages, self.tables.count, len(self.judge.endings(self.env)))
         return SelfPlayState(carry, learners, stores, leagues, guests, board, tick)
 
-    def timetable(self, clock: Clock) -> Tick:
+    def timetable(self, clock: Clock) -> tuple[Tick, Pace]:
         interval = snapshot_interval(clock.rounds, self.options.league_size)
         curriculum = Curriculum.at(clock, self.options)
         schedules: Any = (clock.rounds, interval, self.ppo.rate_scale(clock), curriculum)
-        return Tick(*schedules)
+        return Tick(*schedules), self.ppo.timetable(clock)[1]
 
     def advance(
-        self, state: SelfPlayState, tick: Tick, key: Array, layout: Layout
+        self, state: SelfPlayState, now: tuple[Tick, Pace], key: Array, layout: Layout
     ) -> tuple[SelfPlayState, Ending]:
-        draw_key, play_key, learn_key = jax.random.split(key, 3)
+        (tick, pace), (draw_key, play_key, learn_key) = now, jax.random.split(key, 3)
         envs = self._envs(layout)
         state = self._seat(trees.replace(state, tick=tick), envs, draw_key)
         live = tuple(learner.networks.policy for learner in state.learners)
@@ -141,7 +141,7 @@ class SelfPlayTrainer(Trainer):
                     state.learners[side],
                     state.stores[side],
                     self._experience(steps, side, tick.curriculum),
-                    tick.rate_scale,
+                    pace,
                     member_keys(learn_key, self._members(side)),
                 )
                 for side in range(len(self.sides))

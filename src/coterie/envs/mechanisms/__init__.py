@@ -1,0 +1,1 @@
+"""Small games in which a planner faces self-interested agents (Zhao et al., 2023)."""

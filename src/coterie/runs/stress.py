@@ -1,0 +1,47 @@
+"""The runs that test a planner: it is frozen, and perturbed agents learn to respond."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from coterie.analysis.history import plain
+from coterie.core.errors import UserError
+from coterie.envs.building import build_env
+from coterie.methods.robust.method import Robust
+from coterie.runs.grids import SWEEP, Point
+from coterie.runs.policy_files import weights_sha256
+from coterie.runs.saved import Run
+from coterie.runs.sources import overlaid
+
+
+def stress_points(run: Run, changes: Mapping[str, Any], *, keep_agents: bool) -> dict[str, Point]:
+    """By the name of its folder, a run for each level of each key that `changes` varies."""
+    if not isinstance(method := run.method, Robust):
+        raise UserError(
+            f"{run.reference} has no planner to test: it is not a run of method.name=robust."
+        )
+    run.refuse_own_code(run.config.as_dict())
+    env, _ = build_env(run.config.env)
+    axes = {
+        key: value[SWEEP] if isinstance(value, Mapping) else [value]
+        for key, value in changes.items()
+        if (isinstance(value, Mapping) and SWEEP in value)
+        or (key.removeprefix("env.") in env.perturbations and not isinstance(value, bool))
+    }
+    if not axes and not env.adaptation_tests():
+        raise UserError("Say what to perturb, such as env.OPTION=0,0.5,1.")
+    if not axes:
+        option, levels = next(iter(env.adaptation_tests().values()))
+        axes = {f"env.{option}": plain(levels)}
+    roles = env.roles if keep_agents else [method.planner]
+    base = run.config.as_dict() | {"horizon": None, "keep_every": None}
+    base |= {"start_from": dict.fromkeys(roles, run.reference), "log": {}}
+    plain_agents = {"adversarial": False, "frozen": [method.planner], "meta_scale": 0}
+    unperturbed = {key: type(env).model_fields[key].default for key in env.perturbations}
+    base = overlaid(base, {"method": plain_agents, "env": unperturbed, "eval.every": None})
+    base = overlaid(base, {key: value for key, value in changes.items() if key not in axes})
+    # The planner's weights are in each name, so that one that has trained on is tested anew.
+    planner = weights_sha256(run.weights[0])[:8]
+    points = [
+        Point({key: x}, overlaid(base, {key: x})) for key, levels in axes.items() for x in levels
+    ]
+    return {f"{point.name}-{planner}": point for point in points}
