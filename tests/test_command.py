@@ -41,7 +41,10 @@ def test_list_names_things_and_their_options(capsys):
     assert run_command(["list", "--json"]) == 0
     listed = json.loads(capsys.readouterr().out)
     assert {"peers-room", "peers-halfcheetah", "bench-sac"} <= listed["presets"].keys()
-    assert listed["methods"].keys() == {"solo", "peers", "selfplay", "exploiter", "allocate"}
+    assert listed["methods"].keys() == {
+        *("solo", "peers", "selfplay", "exploiter", "allocate"),
+        *("diverse", "controller", "robust"),
+    }
     assert run_command(["list", "peers"]) == 0
     assert "method.follow_steps=10" in capsys.readouterr().out
 

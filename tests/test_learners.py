@@ -14,7 +14,7 @@ from coterie.core.devices import seed_key
 from coterie.core.layout import Layout, Split
 from coterie.learners.dqn import DQN
 from coterie.learners.off_policy import UpdateTick
-from coterie.learners.ppo import PPO
+from coterie.learners.ppo import PPO, Pace
 from coterie.learners.replay import Sample
 from coterie.learners.sac import SAC
 from coterie.learners.td3 import TD3
@@ -138,7 +138,7 @@ def test_what_dead_agents_hold_does_not_change_the_update():
         reward=jnp.where(dead, 1e30, clean.reward),
         action=jnp.where(dead, 77, clean.action),
     )
-    learn = jax.jit(lambda steps: learner.learn(state, store, steps, 1.0, KEY, Layout()))
+    learn = jax.jit(lambda steps: learner.learn(state, store, steps, Pace(1.0, 0.0), KEY, Layout()))
     assert_trees_close(learn(dirty), learn(clean))
     assert learn(clean)[0].networks.policy.encoder.normaliser.count == 3 * (8 + 4)
 

@@ -1,18 +1,27 @@
 """Distributions over one agent's action, in the environment's units."""
 
 import functools
+import itertools
 import math
 from abc import abstractmethod
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
+from coterie.core import trees
 from coterie.core.spaces import Box
 
 _HALF_LOG_TAU = 0.5 * math.log(math.tau)
-_FEW_CHOICES = 8
+_FEW_CHOICES, _MOST_BY_PRODUCT = 8, 128
+
+
+def _uniform(key: Array, shape: tuple[int, ...]) -> Array:
+    """In [0, 1). A key that came from `split` or `fold_in` is random already: it serves for one."""
+    bits = jax.random.bits(key, shape) if shape else jax.random.key_data(key)[0]
+    return trees.settled(jnp.float32(bits >> 9) / 2**23)
 
 
 class Distribution(eqx.Module):
@@ -30,7 +39,23 @@ class Categorical(Distribution):
     allowed: Array | None = None
 
     def sample(self, key: Array) -> Array:
-        return jax.random.categorical(key, self._masked())
+        """By inverting the cumulative sum, from one draw where Gumbel's trick takes many."""
+        logits, draw = self._masked(), _uniform(key, self.logits.shape[:-1])
+        if (count := logits.shape[-1]) <= _FEW_CHOICES:
+            columns = [logits[..., index] for index in range(count)]
+            top = functools.reduce(jnp.maximum, columns)
+            *sums, total = itertools.accumulate(jnp.exp(column - top) for column in columns)
+            return sum((part <= draw * total for part in sums), jnp.zeros(draw.shape, jnp.int32))
+        odds = jnp.exp(logits - logits.max(-1, keepdims=True))
+        sums = jnp.where(
+            odds > 0,
+            odds @ np.triu(np.ones((count, count), np.float32))
+            if count <= _MOST_BY_PRODUCT
+            else odds.cumsum(-1),
+            0.0,
+        )
+        beyond = sums > draw[..., None] * sums.max(-1, keepdims=True)
+        return jnp.min(jnp.where(beyond, jnp.arange(count), count - 1), -1)
 
     def mode(self) -> Array:
         return jnp.argmax(self._masked(), axis=-1)

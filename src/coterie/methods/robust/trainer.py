@@ -17,6 +17,7 @@ from coterie.core.layout import BATCH, Layout, Work, per
 from coterie.core.rollout import Ending
 from coterie.core.tally import Tally
 from coterie.envs.finite import FiniteGame
+from coterie.envs.mechanisms.one_shot import OneShot
 from coterie.learners.base import Networks
 from coterie.learners.ppo import actor_and_critic
 from coterie.methods.base import Trainer, score
@@ -119,7 +120,10 @@ class RobustTrainer(Trainer):
         states = self.deviators.advance(states, lineup, tick, rounds, learn_key, layout)
         own, deviated = self.deviators.returns(states, seated, lineup, episodes, play_key).mean(2).T
         state = trees.replace(state, deviators=states)
-        if len(self.seats) == sum(map(len, seat_numbers(env).values())) - 1:
+        if (
+            not isinstance(env, OneShot)
+            and len(self.seats) == sum(map(len, seat_numbers(env).values())) - 1
+        ):
             selfish = everyone(env, snapshot | self.deviators.networks(states))
             nominal = score(env, selfish, episodes, play_key)["returns"][
                 seat_numbers(env)[options.planner][0]

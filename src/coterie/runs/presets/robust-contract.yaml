@@ -18,11 +18,11 @@ learner:
 method:
   name: robust
   epsilon: 0.1
-  initial_multiplier: 1
+  initial_multiplier: 2
   multiplier_rate: 0.2
   deviator_iterations: 2
   gain_episodes: 128
   deviator: {entropy_coeff: 0.01}
   learners: {planner: {learning_rate: 0.005, entropy_coeff: 0.05}}
 steps: 256_000
-eval: {episodes: 1024}
+eval: {episodes: 512}
