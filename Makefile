@@ -28,7 +28,7 @@ docs: install  ## the tables of options, from their declarations
 	$(BIN)/python docs/write_options.py
 
 # The other libraries need Python 3.11; PARTS picks some of: speed race room sumo arenas league
-# allocate solve start memory
+# allocate solve diverse skills answers robust start memory
 OTHERS_PYTHON ?= python3.11
 bench: install .venv-others/installed
 	$(BIN)/python benchmarks/run.py --others .venv-others/bin/python $(PARTS)

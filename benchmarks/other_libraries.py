@@ -81,6 +81,12 @@ def baselines_model(library: str, workload: str) -> Any:
         env, learner = "CartPole-v1", module.DQN
         options = {"batch_size": 64, "train_freq": 1, "buffer_size": 100_000}
         widths = [64, 64]
+    elif workload == "diverse":  # one skill's update: four critics, and 6 steps for each
+        envs, network = (
+            make_vec_env("Walker2d-v5", n_envs=6),
+            {"net_arch": [256, 256], "n_critics": 4},
+        )
+        return module.SAC("MlpPolicy", envs, batch_size=60, policy_kwargs=network, seed=0)
     else:
         env, learner = "HalfCheetah-v5", module.SAC
         options = {"batch_size": 256, "train_freq": 8, "gradient_steps": 8}
@@ -126,7 +132,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", choices=["rejax", "sbx", "stable_baselines3"])
     parser.add_argument(
-        "workload", choices=["bench-ppo", "bench-dqn", "bench-sac", "sumo-ants", "race"]
+        "workload", choices=["bench-ppo", "bench-dqn", "bench-sac", "sumo-ants", "diverse", "race"]
     )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--target", type=float, default=5000)

@@ -29,6 +29,7 @@ RACE_RETURN = 5000
 BARE = ("eval.episodes=2", "eval.every=1e12", "log.report=false")
 BARE_BOUTS = (*BARE, "method.tournament=0")
 ARENAS = ("sumo-humans", "run-to-goal-humans", "you-shall-not-pass", "kick-and-defend")
+GAMES = ("contract", "stag-hunt", "patrol")
 
 
 def speed(options: argparse.Namespace) -> None:
@@ -149,6 +150,66 @@ def solve(options: argparse.Namespace) -> None:
     solving.huge()
 
 
+def diverse(options: argparse.Namespace) -> None:
+    """Steps and updates a second at the published sizes, and SBX's updates of one such learner."""
+    steps_per_update = 6
+    theirs = max(
+        other_library(options.others, "sbx", "diverse", *cores)["steps_per_second"]
+        for cores in (["--one-core"], [])
+    )
+    run = train("diverse-paper-walker2d-feet", "steps=3600", "method.cells=0", *BARE)
+    rate = run.result["steps_per_second"]
+    print(
+        f"coterie {rate:,.0f} steps/s, {rate / steps_per_update:.0f} updates/s; "
+        f"sbx {theirs / steps_per_update:.0f} updates/s; {rate / theirs:.2f}x"
+    )
+
+
+def skills(options: argparse.Namespace) -> None:
+    """Time for a round, and peak memory, against the number of skills."""
+    for count in (10, 100):
+        sizes = (
+            f"method.skills={count}",
+            "learner.learning_starts=0",
+            "learner.replay_size=50_000",
+        )
+        run = train("diverse-halfcheetah", *sizes, "steps=1280", "env.time_limit=50", *BARE)
+        rate = run.result["steps_per_second"]
+        print(f"{count} skills: {rate:,.0f} steps/s, {run.peak_megabytes:,.0f} MB")
+
+
+def answers(options: argparse.Namespace) -> None:
+    """The tasks with known answers: seconds for the whole command, from a cold start."""
+    run = train("diverse-cruise", "seeds=5")
+    returns, distances = (
+        np.array([seed[key] for seed in run.result["final"]])
+        for key in ("returns", "nearest_distances")
+    )
+    ratios = returns[:, 1:] / returns[:, :1]
+    print(
+        f"diverse-cruise: {run.seconds:.0f} s, ratios {ratios.min():.3f} to {ratios.max():.3f}, "
+        f"distances {distances.min():.3f} to {distances.max():.3f}"
+    )
+    for preset in (f"{kind}-{game}" for kind in ("robust", "naive") for game in GAMES):
+        run = train(preset, "seeds=20")
+        chances, regrets = (
+            np.array([seed[key] for seed in run.result["final"]])
+            for key in ("planner_choice", "regret")
+        )
+        print(
+            f"{preset}: {run.seconds:.0f} s, choices {chances.min(0).round(2)} to "
+            f"{chances.max(0).round(2)}, largest regrets {np.sort(regrets.max(1))[-3:].round(3)}"
+        )
+
+
+def robust(options: argparse.Namespace) -> None:
+    """Steps a second in the N-matrix game, the deviators' included."""
+    summary = train("robust-nmatrix", "steps=1.2e6", *BARE).result
+    print(
+        f"{summary['steps_per_second']:,.0f}, after {summary['compile_seconds']:.0f} s of compiling"
+    )
+
+
 def start(options: argparse.Namespace) -> None:
     """Seconds until the help, and until the first line of progress."""
     command = Path(sys.executable).with_name("coterie")
@@ -190,7 +251,22 @@ def memory(options: argparse.Namespace) -> None:
 def main() -> None:
     parts = {
         part.__name__: part
-        for part in (speed, race, room, sumo, arenas, league, allocate, solve, start, memory)
+        for part in (
+            speed,
+            race,
+            room,
+            sumo,
+            arenas,
+            league,
+            allocate,
+            solve,
+            diverse,
+            skills,
+            answers,
+            robust,
+            start,
+            memory,
+        )
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=" ".join(parts))

@@ -114,7 +114,7 @@ def test_a_users_features_on_a_gymnasium_task_read_its_info():
     )
     (final,) = run.summary["final"]
     np.testing.assert_allclose(5 * np.ravel(final["descriptors"]), final["returns"], atol=1e-4)
-    assert final["coverage"] is None
+    assert final["coverage"] is None and final["lengths"] == [5, 5]
 
 
 @pytest.mark.learning

@@ -40,9 +40,10 @@ def test_configs_are_valid(text):
 
 
 def test_commands_that_need_no_earlier_run_are_valid():
+    Path("examples").symlink_to(ROOT / "examples")
     lines = [line for block in blocks("sh") for line in block.splitlines()]
     for line in lines:
-        if line.startswith("coterie train") and "start_from" not in line:
+        if line.startswith("coterie train") and not re.search("start_from|# needs|--bind", line):
             words = shlex.split(line.replace("--dry-run", ""), comments=True)[1:]
             assert run_command([*words, "--dry-run"]) == 0, line
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from coterie import Box, Discrete, MultiDiscrete
 from coterie.core.devices import seed_key
-from coterie.nets.distributions import Gaussian, Squashed, squash
+from coterie.nets.distributions import Categorical, Gaussian, Squashed, squash
 from coterie.nets.heads import CategoricalHead, GreedyHead, SquashedHead
 from coterie.nets.layers import Network
 from coterie.nets.normaliser import Normaliser
@@ -104,3 +104,12 @@ def test_running_moments_equal_those_of_all_the_kept_data(seed, offset):
         normaliser = normaliser.updated(jnp.where(keep[:, None], batch, jnp.nan), jnp.float32(keep))
     np.testing.assert_allclose(normaliser.mean, data[kept].mean(0), atol=1e-3)
     np.testing.assert_allclose(normaliser.variance, data[kept].var(0), atol=2e-3)
+
+
+@pytest.mark.parametrize("choices", [3, 20])
+def test_keys_of_consecutive_seeds_draw_each_choice_by_its_chance(choices):
+    chances = np.arange(choices) / np.arange(choices).sum()
+    choice = Categorical(jnp.log(chances + 1e-9), chances > 0)
+    drawn = jax.jit(jax.vmap(lambda seed: choice.sample(jax.random.key(seed))))(jnp.arange(40_000))
+    np.testing.assert_allclose(np.bincount(drawn) / 40_000, chances, atol=0.01)
+    assert drawn.min() == 1

@@ -5,9 +5,13 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from helpers import TINY_ROOM, Bench, assert_trees_close
-from worlds import Counter, Recall
+from worlds import Counter, GymCounter, Recall
 
 from coterie.core import trees
+from coterie.core.devices import seed_key
+from coterie.core.host import finish
+from coterie.core.layout import Layout, Split
+from coterie.runs.setup import build_setup
 
 STEADY = ("learner.epsilon_start=0", "learner.epsilon_end=0", "method.min_epoch_length=40")
 
@@ -131,3 +135,15 @@ def test_advice_obeys_the_mask():
     )
     record = desk(bench.run(300)).carry.record
     assert trees.take(record.returns, 0).mean(None) <= 1
+
+
+def test_each_peer_is_evaluated_in_python_environments_of_its_own():
+    setup = build_setup({"env": {"name": GymCounter}, "method": {"name": "peers"}, "steps": 1})
+    trainer = setup.method.trainer(setup.env, setup.learner.model_copy(update={"hidden": ()}), None)
+    teams = trees.zeros_like(
+        jax.eval_shape(lambda: trainer.teams(trainer.init(seed_key(0), Layout())))
+    )
+    evaluate = jax.jit(
+        lambda: setup.method.evaluate(setup.env, teams, Split(2), seed_key(0), greedy=True)
+    )
+    assert set(finish(evaluate())["returns"].tolist()) == {3}

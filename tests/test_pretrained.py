@@ -9,7 +9,7 @@ from PIL import Image
 import coterie
 from coterie.runs.saved import pretrained
 
-LARGEST = {"sumo-ants": 2e6, "run-to-goal-ants": 2e6, "allocate": 5e6}
+LARGEST = {"sumo-ants": 2e6, "run-to-goal-ants": 2e6, "allocate": 5e6, "diverse-halfcheetah": 3e6}
 
 
 @pytest.mark.parametrize("name", LARGEST)

@@ -151,10 +151,19 @@ def test_self_play_is_audited_exactly_and_by_deviators():
         ("method.epsilon=null", "epsilon is required"),
         ("method.training_agents=1", "needs a shared network"),
         ("method.regret=exact env.dr=0.5", "needs a small finite game"),
-        ("method.deviator.hidden=8", "starts as a copy"),
+        ("method.deviator.hidden=8", "its agent's kind of network"),
         ("learner=dqn", "does not suit method.name=robust"),
     ],
 )
 def test_what_does_not_fit_is_refused_by_its_cause(words, said, capsys):
     assert run_command(["train", "robust-contract", *words.split()]) == 2
     assert said in capsys.readouterr().err
+
+
+@pytest.mark.learning
+def test_a_pettingzoo_run_is_audited():
+    learner = {"envs": 2, "rollout_steps": 16, "learning_rate": 0.02, "hidden": [4]}
+    run = train(None, env="pettingzoo:games", learner=learner, steps=32)
+    (final,) = coterie.audit(run, steps=3000, episodes=100)["final"]
+    gains = {(agent["role"], agent["seat"]): agent["gain"] for agent in final["agents"]}
+    assert not final["exact"] and gains["shark", 3] == 0 and gains["fish", 2] > 0.5

@@ -154,4 +154,8 @@ def test_published_configs_expand_and_resolve(path):
     grid = points(path)
     assert len(grid) == next((n for name, n in RUN_COUNTS.items() if path.name.startswith(name)), 3)
     config = coterie.resolve(grid[-1].settings | {"start_from": None})
-    assert config["learner"]["envs"] * config["learner"]["rollout_steps"] in (12_000, 15_000)
+    assert config["learner"]["envs"] * config["learner"]["rollout_steps"] in (
+        12_000,
+        15_000,
+        16_000,
+    )

@@ -23,7 +23,7 @@ from coterie.runs.evaluation import evaluator_for, final_results
 from coterie.runs.files import explained_writes
 from coterie.runs.folder import RunFolder
 from coterie.runs.guests import Guests
-from coterie.runs.launch import check_bound, default_folder, grid_of, run_behind
+from coterie.runs.launch import check_bound, default_folder, grid_of, resolved_runs, run_behind
 from coterie.runs.loop import Callback, Training
 from coterie.runs.plan import make_plan
 from coterie.runs.progress import ProgressBar
@@ -94,21 +94,12 @@ def resolve(
     A grid, or a config of the original ERMAS code, gives `{"runs": [a config for each]}`.
     """
     grid = grid_of(source, [read_overrides(overrides), settings], bind)
-    unbound = sorted(grid.remarks.unbound) if grid.remarks else []
-
-    def resolved(merged: Settings) -> dict[str, Any]:
-        there = len(grid.points) == 1 and (out or run_behind(source)) and not unbound
-        waiting = {"start_from": merged.get("start_from")} if unbound else {}
-        plan = make_plan(
-            merged | dict.fromkeys(waiting), _folder(out, source, merged) if there else None
-        )
-        return plan.setup.config.as_dict() | waiting
-
+    if grid.points[1:] or grid.remarks:
+        return resolved_runs(grid)
+    merged = grid.points[0].settings
+    folder = _folder(out, source, merged) if out or run_behind(source) else None
     with jax.enable_x64(False):
-        configs = [resolved(point.settings) for point in grid.points]
-    if grid.remarks:
-        return {"runs": configs, "unbound": unbound, "ignored": sorted(grid.remarks.ignored)}
-    return {"runs": configs} if configs[1:] else configs[0]
+        return make_plan(merged, folder).setup.config.as_dict()
 
 
 def load(run: RunReference) -> Run:
@@ -153,8 +144,10 @@ def evaluate(
 
         histories = [[row for row in rows if row["step"] <= step] for rows in run.histories]
         finals = final_results(run.method, seeds, results({}), histories)
+        bar, beside = ProgressBar(shown=True), overlaid({}, changes).get("env", {})
         for name, test in tests.items():
-            keep_adaptation(run, name, by_seed := adapted(*test, results))
+            bar.note(f"Trying {name} at {len(test[1])} level{'s' * (len(test[1]) > 1)}.")
+            keep_adaptation(run, name, beside, by_seed := adapted(*test, results))
             for final, own in zip(finals, by_seed, strict=True):
                 final.setdefault("adaptation", {})[name] = own
         return {"final": finals}

@@ -12,11 +12,11 @@ from coterie.analysis.history import Row
 from coterie.core.errors import UserError, located
 from coterie.core.options import described
 from coterie.runs.folder import RunFolder
-from coterie.runs.grids import Point, read_axes
-from coterie.runs.launch import check_bound, default_folder, grid_of, is_finished
+from coterie.runs.grids import Point, dotted, read_axes
+from coterie.runs.launch import check_bound, default_folder, grid_of, is_finished, resolved_runs
 from coterie.runs.progress import ProgressBar
 from coterie.runs.saved import Run
-from coterie.runs.sources import Source
+from coterie.runs.sources import Source, read_overrides
 from coterie.runs.stress import stress_points
 
 Trained = tuple[Row, Run | None]  # how it went, and the run unless it failed
@@ -27,6 +27,7 @@ def sweep(
     *axes: str,
     out: str | Path | None = None,
     bind: Mapping[str, str | Path] | None = None,
+    overrides: Sequence[str] = (),
     dry_run: bool = False,
     progress: bool = True,
     **settings: Any,
@@ -38,18 +39,17 @@ def sweep(
     Args:
         source: As for `train`. Any value in it or in `settings` may be `{"SWEEP": [a, b]}`.
         axes: `key=a,b,c` texts, as on the command line.
+        overrides: `key=value` texts as `train` takes them, whose commas make one list.
         dry_run: Only check the runs, and give their full configs.
     """
     from coterie.reporting.sweeps import write_sweep  # Matplotlib is slow to import
 
-    changes = read_axes(axes)
+    grid = grid_of(source, [read_overrides(overrides), read_axes(axes), settings], bind)
     if dry_run:
-        resolved = api.resolve(source, bind=bind, **{**changes, **settings})
-        return resolved if "runs" in resolved else {"runs": [resolved]}
-    grid = grid_of(source, [changes, settings], bind)
+        return resolved_runs(grid)
     home = Path(out).expanduser() if out else default_folder(source, grid.points[0].settings)
     check_bound(grid, ProgressBar(shown=progress))
-    trained = _train_each({home / x.name: x for x in grid.points}, home, progress)
+    trained = _train_each({home / x.name: x for x in grid.points}, home, progress, reports=True)
     return write_sweep(trained, home)
 
 
@@ -77,19 +77,21 @@ def stress(
     runs = [api.load(x) for x in arguments if x not in words]
     if not runs:
         raise UserError("Name at least one run whose planner to test.")
-    changes = {**read_axes(words), **settings}
+    changes = {**read_axes(words), **dotted(settings)}
     home, points = Path(out).expanduser(), {}
     with jax.enable_x64(False):
         for label, run in labelled(runs).items():
-            own = stress_points(run, changes, keep_agents=keep_agents)
+            own = stress_points(run, runs[0], changes, keep_agents=keep_agents)
             points |= {
                 home / label / name: Point({"planner": label, **x.values}, x.settings)
                 for name, x in own.items()
             }
-    return write_stress(_train_each(points, home, progress), home)
+    return write_stress(_train_each(points, home, progress, reports=False), home)
 
 
-def _train_each(points: Mapping[Path, Point], home: Path, progress: bool) -> Sequence[Trained]:
+def _train_each(
+    points: Mapping[Path, Point], home: Path, progress: bool, *, reports: bool
+) -> Sequence[Trained]:
     if RunFolder(home).config.exists():
         raise UserError(f"{home} holds a run or a config of its own. Choose another --out.")
     bar, trained = ProgressBar(shown=progress), list[Trained]()
@@ -101,10 +103,8 @@ def _train_each(points: Mapping[Path, Point], home: Path, progress: bool) -> Seq
         try:
             if not is_finished(point.settings, RunFolder(folder)):
                 bar.note(f"Run {number} of {len(points)}: {folder}")
-                quiet = (
-                    {"log.report": False} if "report" not in point.settings.get("log", {}) else {}
-                )
-                api.train(point.settings, out=folder, progress=progress, **quiet)  # type: ignore[arg-type]
+                quiet: Any = {} if reports else {"log.report": False}
+                api.train(point.settings, out=folder, progress=progress, **quiet)
                 row["status"] = "trained"
             run = Run(folder)
         except Exception as error:

@@ -73,10 +73,8 @@ def train(
     try:
         return _answer(summary, lambda result: words.summary(result, folder), as_json)
     except SeveralRuns:  # an override's commas are a list here, and not more runs
-        from coterie.runs.sources import read_overrides
-
-        changes = read_overrides(overrides)
-        return _answer_all(lambda: coterie.sweep(source, **where, **changes), words.sweep, as_json)
+        where["overrides"] = overrides
+        return _answer_all(lambda: coterie.sweep(source, **where), words.sweep, as_json)
 
 
 @app.command(name="eval", sort_key=2)

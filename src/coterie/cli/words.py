@@ -78,8 +78,15 @@ def audit(result: Result) -> str:
     if not final[0]["exact"]:
         parts.append("These are trained deviators' gains. More steps may find larger ones.")
     if "worst_case" in final[0]:
-        keys = ["seed", "planner_choice", "nominal", "worst_case", "worst_case_by_choice"]
-        parts.append(_table([keys, *([_fine(seed[key]) for key in keys] for seed in final)]))
+        keys = [
+            "seed",
+            "planner_choice",
+            "nominal",
+            "planner_return",
+            "worst_case",
+            "worst_case_by_choice",
+        ]
+        parts.append(_table([keys, *([_fine(seed.get(key)) for key in keys] for seed in final)]))
         parts.append(
             f"With ε = {final[0]['epsilon']:g}, the worst case is exact over coarse correlated "
             "equilibria.\n"

@@ -40,7 +40,7 @@ class GymnasiumEnv(HostedEnv):
         return {
             name: np.shape(value)
             for name, value in info.items()
-            if isinstance(name, str) and _is_numbers(value)
+            if isinstance(name, str) and _is_numbers(value) and np.size(value)
         }
 
 
@@ -75,7 +75,9 @@ class _GymnasiumDriver(Driver):
         step.reward[AGENT][0], step.terminated[AGENT][0] = reward, terminated
         step.truncated[...], self.over = truncated, terminated or truncated
         for name, extra in step.extras.items():
-            extra[...] = info.get(name, extra)  # a field that is left out has not changed
+            value = info.get(name, extra)  # a field that is left out has not changed
+            fits = _is_numbers(value) and np.shape(value) == extra.shape
+            extra[...] = value if fits else np.nan  # which matters only to a feature that reads it
         self._show(observation, info)
 
     def _show(self, observation: Any, info: dict[str, Any]) -> None:

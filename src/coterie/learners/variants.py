@@ -6,7 +6,7 @@ from typing import Any
 from coterie.core.errors import UserError
 from coterie.core.options import parse
 from coterie.learners import LEARNERS
-from coterie.learners.base import Learner
+from coterie.learners.base import BaseLearner, Learner
 
 _SHAPING = {
     *(
@@ -38,12 +38,15 @@ def variant(base: Learner, changes: Mapping[str, Any], where: str) -> Learner:
     return parse(kind, inherited | changes, where)
 
 
+def shape_of(learner: BaseLearner) -> dict[str, Any]:
+    """The options that a learner must have to take this one's weights."""
+    return {key: value for key, value in learner if key in _SHAPING}
+
+
 def check_copyable(changes: Mapping[str, Any], where: str) -> None:
     """For a learner that starts from another's weights."""
     for key in sorted(changes.keys() & _SHAPING):
-        raise UserError(
-            f"{where}.{key}: a deviator starts as a copy of its agent's network. Drop it."
-        )
+        raise UserError(f"{where}.{key}: a deviator has its agent's kind of network. Drop it.")
 
 
 def check_in_step(learners: Sequence[Learner]) -> None:

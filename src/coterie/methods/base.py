@@ -144,8 +144,8 @@ class Method(Options):
         """The roles that an audit asks about."""
         return list(env.roles)
 
-    def seated(self, env: Env, teams: Sequence[Team]) -> dict[str, Networks]:
-        """In a world of several agents: by role, the networks of each in the first `lineup`."""
+    def seated(self, env: Env, teams: Sequence[Team], member: int = 0) -> dict[str, Networks]:
+        """In a world of several agents: by role, the networks of each in that `lineup`."""
         return by_agent(env.roles, {team.role_name: team.networks for team in teams})
 
     def review(self, env: Env, history: Sequence[Row], result: Row) -> Row:
@@ -201,6 +201,14 @@ def play_episodes(
     return episodes.gather(
         (plays.episode.returns, plays.episode.length, plays.failed, plays.gauged)
     )
+
+
+def side_by_side(play: Callable[[Any, Array], Any], players: Any, key: Array) -> Any:
+    """`play` for each of a stack, in the same episodes.
+
+    Each is handed the key. With one that `vmap` left alone, all would share one Python environment.
+    """
+    return jax.vmap(play)(players, trees.repeat(key, len(jax.tree.leaves(players)[0])))
 
 
 def score(env: Env, lineup: Lineup, episodes: Split, key: Array) -> dict[str, Array]:

@@ -55,8 +55,8 @@ class Contest(Judge, Method):
             "failed_episodes": failed,
         }
 
-    def seated(self, env: Env, teams: Sequence[Team]) -> dict[str, Networks]:
-        each = [find_member(teams, member or 0).networks for member in self.pair(teams, 0)]
+    def seated(self, env: Env, teams: Sequence[Team], member: int = 0) -> dict[str, Networks]:
+        each = [find_member(teams, seated or 0).networks for seated in self.pair(teams, member)]
         if len(env.roles) == 1:
             return dict.fromkeys(env.roles, trees.concatenate(each))
         return dict(zip(env.roles, each, strict=True))

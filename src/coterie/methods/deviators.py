@@ -15,7 +15,7 @@ from coterie.core.env import Env, seat_numbers
 from coterie.core.layout import Layout, Split, Work
 from coterie.envs.frozen import AgainstFrozen
 from coterie.learners.base import Learner, Networks
-from coterie.methods.base import Lineup, alone, play_episodes
+from coterie.methods.base import Lineup, alone, play_episodes, side_by_side
 from coterie.methods.solo import Solo, SoloState, SoloTrainer
 
 States = dict[str, SoloState]  # by role, each [deviators]
@@ -102,15 +102,17 @@ class Deviators:
             for name, deviators in self.networks(states).items()
         }
 
-        def one(name: str, seat: Array, pair: Any) -> Array:
-            def play(policy: Any) -> Array:
+        def one(name: str, seat: Array, pair: Any, key: Array) -> Array:
+            def play(policy: Any, key: Array) -> Array:
                 player, game = alone(policy, greedy=greedy), self._game(name, lineup, seat)
                 returns, _, failed, _ = play_episodes(game, player, episodes, key)
                 return jnp.where(failed, jnp.nan, returns[:, 0])
 
-            return jax.vmap(play)(pair)
+            return side_by_side(play, pair, key)
 
-        by_role = self._each(one, policies)
+        by_role = self._each(
+            one, policies, {name: trees.repeat(key, len(own)) for name, own in self.places.items()}
+        )
         return jnp.concatenate([by_role[name] for name in self.places])
 
     def _each(self, function: Callable[..., Any], *given: Mapping[str, Any]) -> dict[str, Any]:

@@ -41,13 +41,13 @@ class Probe(Trainer):
         changes: Mapping[str, Any],
         episodes: int,
         *,
+        member: int,
         greedy: bool,
         fresh: bool,
     ) -> None:
         self.method, self.env, self.shapes = method, env, tuple(teams)
-        self.episodes, self.greedy, self.fresh = episodes, greedy, fresh
-        if not fresh:
-            check_copyable(changes, "learner")
+        self.episodes, self.member, self.greedy, self.fresh = episodes, member, greedy, fresh
+        check_copyable(changes, "learner")
         own = {team.role_name: _for_one_seat(team) for team in teams}
         places = {name: range(env.roles[name].agents) for name in method.deviating(env)}
         learners = {name: variant(own[name], changes, "learner") for name in places}
@@ -76,7 +76,7 @@ class Probe(Trainer):
 
         def compared() -> Array:
             seated, episodes = (
-                self.method.seated(self.env, state.frozen),
+                self.method.seated(self.env, state.frozen, self.member),
                 layout.split(BATCH, self.episodes),
             )
             return self.deviators.returns(
@@ -93,14 +93,14 @@ class Probe(Trainer):
         state = trees.replace(state, frozen=tuple(teams))
         if self.fresh:
             return state
-        seated = jax.vmap(lambda teams: self.method.seated(self.env, teams))(teams)
+        seated = jax.vmap(lambda teams: self.method.seated(self.env, teams, self.member))(teams)
         return trees.replace(state, deviators=self.deviators.copying(state.deviators, seated, 1))
 
     def metrics(self, state: ProbeState, history: Sequence[Row]) -> Row:
         return {"returns": state.returns}
 
     def _lineup(self, teams: Sequence[Team]) -> Lineup:
-        return self.method.lineup(self.env, teams, 0, greedy=self.greedy)
+        return self.method.lineup(self.env, teams, self.member, greedy=self.greedy)
 
 
 def _for_one_seat(team: Team) -> Learner:

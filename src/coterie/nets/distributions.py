@@ -19,9 +19,13 @@ _FEW_CHOICES, _MOST_BY_PRODUCT = 8, 128
 
 
 def _uniform(key: Array, shape: tuple[int, ...]) -> Array:
-    """In [0, 1). A key that came from `split` or `fold_in` is random already: it serves for one."""
-    bits = jax.random.bits(key, shape) if shape else jax.random.key_data(key)[0]
-    return trees.settled(jnp.float32(bits >> 9) / 2**23)
+    """In [0, 1). For a single draw, stirring the key is enough, and far cheaper than its hash."""
+    bits = jnp.uint32(0)
+    for word in () if shape else jax.random.key_data(key)[:2]:
+        bits ^= word + jnp.uint32(0x9E3779B9)
+        for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):  # MurmurHash3's constants
+            bits = (bits ^ bits >> shift) * jnp.uint32(factor)
+    return trees.settled(jnp.float32((jax.random.bits(key, shape) if shape else bits) >> 9) / 2**23)
 
 
 class Distribution(eqx.Module):

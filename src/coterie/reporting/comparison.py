@@ -21,7 +21,9 @@ _TITLES = {
 
 def labelled(runs: Sequence[Run]) -> dict[str, Run]:
     """By the shortest ends of their paths that tell them apart."""
-    paths = {run.path.resolve(): run for run in runs}
+    paths = {
+        Path(f"{run.path.resolve()}{f'@{run.which}' * (run.which != 'final')}"): run for run in runs
+    }
     common = Path(os.path.commonpath([path.parent for path in paths]))
     unique = len({path.name for path in paths}) == len(paths)
     return {

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-import re
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from coterie.analysis.intervals import paired_p_value
 from coterie.core.env import Env
 from coterie.core.errors import UserError, suggestion
 from coterie.core.files import write_text
+from coterie.core.options import described
 from coterie.runs.reuse import EvalOptions
 from coterie.runs.saved import Run
 
@@ -69,20 +70,31 @@ def choice(each_return: Any) -> Row:
     }
 
 
-def keep_adaptation(run: Run, name: str, by_seed: Sequence[Row]) -> None:
-    """For the report. A run that cannot be written to still gets its answer."""
-    if run.which == "final" and run.output_folder == run.path:
-        record = {"test": name, "step": run.weights[1], "seeds": by_seed}
-        file = re.sub(r"\W", "-", name)
-        with contextlib.suppress(OSError):
-            run.folder.skills.mkdir(exist_ok=True)
-            write_text(run.folder.skills / f"adaptation-{file}.json", json.dumps(record))
+def keep_adaptation(run: Run, name: str, beside: Mapping[str, Any], by_seed: Sequence[Row]) -> None:
+    """For the report, with the levels tried before. `beside` are other changes to `env`."""
+    if run.which != "final" or run.output_folder != run.path:
+        return
+    title = ", ".join(
+        [name, *(f"{key}={described(value)}" for key, value in sorted(beside.items()))]
+    )
+    earlier = kept_adaptations(run).get(title, by_seed)
+    seeds = [_merged(old, new) for old, new in zip(earlier, by_seed, strict=True)]
+    record = json.dumps({"test": title, "step": run.weights[1], "seeds": seeds})
+    with contextlib.suppress(OSError):  # a run that cannot be written to still gets its answer
+        run.folder.skills.mkdir(exist_ok=True)
+        write_text(run.folder.skills / f"adaptation-{zlib.crc32(title.encode()):08x}.json", record)
+
+
+def _merged(old: Row, new: Row) -> Row:
+    kept = [index for index, level in enumerate(old["levels"]) if level not in new["levels"]]
+    lists = new.keys() - {"option"}
+    return new | {key: [*(old[key][index] for index in kept), *new[key]] for key in lists}
 
 
 def kept_adaptations(run: Run) -> dict[str, list[Row]]:
     """By test, for each seed. Those of weights that have trained on since are left out."""
     records = map(_read, sorted(run.folder.skills.glob("adaptation-*.json")))
-    return {x["test"]: x["seeds"] for x in records if x["step"] == run.weights[1]}
+    return dict(sorted((x["test"], x["seeds"]) for x in records if x["step"] == run.weights[1]))
 
 
 def _read(path: Path) -> Row:

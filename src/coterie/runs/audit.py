@@ -14,7 +14,7 @@ from coterie.core import trees
 from coterie.core.devices import find_devices
 from coterie.core.env import Env, seat_numbers
 from coterie.core.errors import UserError
-from coterie.core.options import Count, NonNegative, Steps
+from coterie.core.options import Count, NonNegative, Steps, Whole
 from coterie.envs.finite import FiniteGame
 from coterie.envs.mechanisms.one_shot import OneShot
 from coterie.methods import exact
@@ -25,12 +25,16 @@ from coterie.runs.errands import run_errand
 from coterie.runs.progress import ProgressBar
 from coterie.runs.saved import Run
 
+_USUAL_STEPS, _FEWEST_ROUNDS = 200_000, 50
+
 
 class AuditOptions(Scoring):
     episodes: Annotated[Count, Field(ge=2, le=100_000)] = 200
     """Episodes on which a deviator is compared with its agent."""
-    steps: Steps = 200_000
-    """Steps that each deviator trains for."""
+    steps: Steps | None = None
+    """Steps that each deviator trains for. By default 200,000, or 50 rounds if that is more."""
+    member: Annotated[Whole, Field(ge=0)] = 0
+    """In self-play, a member of the lineage to audit."""
     exact: bool = True
     """Use dynamic programming where the game allows it."""
     fresh: bool = False
@@ -52,9 +56,14 @@ def audit_run(run: Run, env: Env, options: AuditOptions, bar: ProgressBar) -> li
         raise UserError(f"{run.reference} has one agent in its world; an audit needs several.")
     if None in method.pair(run.weights[0], 0):
         raise UserError(f"{run.reference} plays only one seat. Audit the run that it exploits.")
+    if options.epsilon is not None and not isinstance(env, OneShot):
+        raise UserError(
+            "epsilon is for the worst case of a one-shot game, which this is not. Drop it."
+        )
+    run.member(options.member)
     seats = [(name, seat) for name in method.deviating(env) for seat in seat_numbers(env)[name]]
     solvable = exact.is_solvable(env, method.seated(env, run.teams_of(None)))
-    played = _strategies(run, env, options.greedy) if solvable else None
+    played = _strategies(run, env, options) if solvable else None
     if played and options.exact:
         by_seed = _exact(env, played, [seat for _, seat in seats])
     else:
@@ -64,7 +73,7 @@ def audit_run(run: Run, env: Env, options: AuditOptions, bar: ProgressBar) -> li
         each = zip(seats, agents, strict=True)
         result = {
             "seed": seed,
-            "return": overall,
+            **overall,
             "exact": bool(played and options.exact),
             "regret": [agent["gain"] for agent in agents],
             "agents": [{"role": name, "seat": seat, **agent} for (name, seat), agent in each],
@@ -76,9 +85,11 @@ def audit_run(run: Run, env: Env, options: AuditOptions, bar: ProgressBar) -> li
     return results
 
 
-def _strategies(run: Run, game: Any, greedy: bool) -> list[np.ndarray]:
+def _strategies(run: Run, game: Any, options: AuditOptions) -> list[np.ndarray]:
     def of_seed(teams: Sequence[Team]) -> Any:
-        return exact.strategies(game, run.method.seated(game, teams), greedy=greedy)
+        return exact.strategies(
+            game, run.method.seated(game, teams, options.member), greedy=options.greedy
+        )
 
     return jax.device_get(jax.jit(jax.vmap(of_seed))(run.weights[0]))
 
@@ -93,7 +104,8 @@ def _exact(game: Any, played: list[np.ndarray], seats: list[int]) -> list[tuple[
             {"return": returns[seat], "gain": gain, "low": gain, "high": gain, "exact": True}
             for seat, gain in zip(seats, regrets, strict=True)
         ]
-        results.append((np.mean(returns[seats]), agents))
+        others = dict(zip(["planner_return"], np.delete(returns, seats), strict=False))
+        results.append(({"return": np.mean(returns[seats]), **others}, agents))
     return results
 
 
@@ -106,6 +118,7 @@ def _learned(
         run.teams_of(None),
         options.learner,
         options.episodes,
+        member=options.member,
         greedy=options.greedy,
         fresh=options.fresh,
     )
@@ -114,7 +127,8 @@ def _learned(
         range(first, first + run.config.seeds),
         find_devices(options.device, on_host=env.on_host),
     )
-    state = run_errand(probe, run.weights[0], seeds, devices, options.steps, bar)
+    steps = options.steps or max(_USUAL_STEPS, _FEWEST_ROUNDS * probe.round_steps)
+    state = run_errand(probe, run.weights[0], seeds, devices, steps, bar)
 
     def agent(own: np.ndarray, deviated: np.ndarray) -> Row:
         gains = (deviated - own)[np.isfinite(deviated - own)]
@@ -127,7 +141,9 @@ def _learned(
             "exact": False,
         }
 
-    return [(known_mean(own[:, 0]), [agent(*pair) for pair in own]) for own in state.returns]
+    return [
+        ({"return": known_mean(own[:, 0])}, [agent(*pair) for pair in own]) for own in state.returns
+    ]
 
 
 def _certified(game: OneShot, chances: np.ndarray, epsilon: float) -> Row:

@@ -21,7 +21,7 @@ def run_errand(
     steps: int,
     bar: ProgressBar,
 ) -> Any:
-    """The last state of a trainer that adopts `teams`. Its last round has a progress of 1."""
+    """The state of a trainer that adopts `teams`, after `steps` and a round at progress 1."""
     engine, rounds = Engine(trainer, seeds, devices), -(-steps // trainer.round_steps)
     engine.check_memory()
     with ThreadPoolExecutor() as pool:
@@ -29,10 +29,10 @@ def run_errand(
     state = engine.init()
     state = engine.put(state, trainer.adopt(engine.fetch(state), teams))
     bar.begin(0.0, 0)
-    for first in range(0, rounds, engine.most_rounds):
-        numbers = np.arange(first, min(first + engine.most_rounds, rounds))
-        clock = Clock(numbers, trainer.round_steps, (numbers + 1) / rounds)
+    for first in range(0, rounds + 1, engine.most_rounds):
+        numbers = np.arange(first, min(first + engine.most_rounds, rounds + 1))
+        clock = Clock(numbers, trainer.round_steps, numbers / rounds)
         state, _ = engine.advance(state, clock, clear=False)
-        taken = int(numbers[-1] + 1) * trainer.round_steps
+        taken = int(numbers[-1]) * trainer.round_steps
         bar.update(clock.progress[-1], taken, round(taken * trainer.copies * len(seeds)), "")
     return engine.fetch(state)

@@ -49,6 +49,15 @@ def read_axes(words: Iterable[str]) -> Settings:
     return changes
 
 
+def dotted(settings: Mapping[str, Any], prefix: str = "") -> Settings:
+    """Nested settings by their dotted keys. A SWEEP is one value."""
+    flat: Settings = {}
+    for key, value in settings.items():
+        nested = isinstance(value, Mapping) and SWEEP not in value
+        flat |= dotted(value, f"{prefix}{key}.") if nested else {prefix + key: value}
+    return flat
+
+
 def expand(base: Settings, changes: Iterable[Mapping[str, Any]], bind: Mapping[str, str]) -> Grid:
     """`changes` are laid over `base` in turn; those in the original's keys, before translating."""
     remarks, layers = None, list(changes)

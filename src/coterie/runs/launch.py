@@ -10,6 +10,7 @@ import jax
 from coterie.core.errors import UserError
 from coterie.runs.folder import RunFolder
 from coterie.runs.grids import Grid, expand
+from coterie.runs.original import is_original
 from coterie.runs.plan import make_plan
 from coterie.runs.progress import ProgressBar
 from coterie.runs.saved import Run
@@ -38,6 +39,20 @@ def check_bound(grid: Grid, bar: ProgressBar) -> None:
         bar.note(f"These keys have no effect: {', '.join(sorted(grid.remarks.ignored))}.")
 
 
+def resolved_runs(grid: Grid) -> dict[str, Any]:
+    """Every run's full config. Weights behind an unbound placeholder are not looked for."""
+    remarks = {
+        key: sorted(getattr(grid.remarks, key)) for key in ("unbound", "ignored") if grid.remarks
+    }
+
+    def resolved(settings: Settings) -> Settings:
+        waiting = {"start_from": settings["start_from"]} if remarks.get("unbound") else {}
+        return make_plan(settings | dict.fromkeys(waiting), None).setup.config.as_dict() | waiting
+
+    with jax.enable_x64(False):
+        return {"runs": [resolved(point.settings) for point in grid.points], **remarks}
+
+
 def is_finished(settings: Settings, folder: RunFolder) -> bool:
     """Whether `folder` holds this very run, trained to its budget."""
     if not (folder.holds_run() and folder.summary.exists()):
@@ -58,7 +73,9 @@ def default_folder(source: Source, settings: Settings) -> Path:
     if run := run_behind(source):
         return run
     if isinstance(source, str | Path) and (str(source) in presets() or Path(source).exists()):
-        return Path("runs", Path(source).resolve().stem)
+        path = Path(source).resolve()
+        theirs = path.name == "config.yaml" and is_original(read_source(path))  # all have that name
+        return Path("runs", path.parent.name if theirs else path.stem)
     name = settings.get("env", {}).get("name")
     name = name if isinstance(name, str) else getattr(name, "__name__", type(name).__name__)
     return Path("runs", name.rpartition(":")[2].strip("<>"))

@@ -99,10 +99,12 @@ class Training:
             # Saved before the closing row, so that an extended run logs as an unbroken one does.
             self._save()
             if signals and not (stopped or self.calendar.finished(self.position)):
+                self.recorder.write_skills(self.position.evaluated_at)
                 message = f"Stopped at step {self.step:,}. Run the same command to resume."
                 raise Interrupted(signals[0], message)
             self._record(closing=True)
             self._close()
+            self.recorder.write_skills(self.position.evaluated_at)
 
     def _compile(self) -> None:
         cores = self.engine.layout.devices
@@ -214,8 +216,6 @@ class Training:
     def _close(self) -> None:
         final = self.recorder.final(self.view, self.step)
         self.recorder.save_policies(self.view, self.step)
-        if self.method.repertoire:
-            self.recorder.write_skills(self.position.evaluated_at)
         self._show_progress()
         summary = {
             "steps": self.step,

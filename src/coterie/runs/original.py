@@ -15,6 +15,7 @@ from coterie.runs.sources import Settings
 
 SECTIONS = ("agent_policy", "planner_policy", "trainer", "ermas", "general", "metadata")
 
+_MOST_MINIBATCHES = 100_000
 _GAMES = {"toy": "officers", "cooptoy3": "nmatrix"}
 _GAME_KEYS = ("seed", "env_width", "perturb", "episode_dr", "max_officers", "officer_weight")
 _OFF_AT_MINUS_ONE = ("action_perturb", "concav", "dr")
@@ -39,7 +40,6 @@ _ERMAS = {
     "use_me_weight_sync": ("restart_deviators", True),
     "metascale": ("meta_scale", 0.2),
 }
-_ERMAS_SWITCHES = ("use_me_trainers", "freeze_alpha", "use_meta", "exact_regret", "advantage_norm")
 _WITHOUT_EFFECT = {
     "env": ("scale", "random_perturb", "planner_ref", "planner_norm", "dense_log_frequency"),
     "ermas": ("parallel", "penalty"),
@@ -148,14 +148,12 @@ def translated(config: Mapping[str, Any], bind: Mapping[str, str], remarks: Rema
         raise UserError("general.num_training_agents=0 would train nobody. Use -1 for all.")
     method, shared = _method(ermas, sizes), _rollouts(sizes)
     if 0 < run.num_training_agents < count:
-        method |= {"training_agents": run.num_training_agents, "share": True}
+        raise UserError(
+            "general.num_training_agents needs a shared network, but in the grid games each agent "
+            "has its own. Use -1."
+        )
     shared["normalise_advantages"] = method.pop("standardise")
-    learners = {
-        AGENT: _learner(agents, shared, sizes, method.get("training_agents", 1)),
-        PLANNER: _learner(planner, shared, sizes, 1),
-    }
-    if "training_agents" in method:  # a deviator's batch holds one agent's steps
-        method.setdefault("deviator", {})["minibatches"] = learners[PLANNER]["minibatches"]
+    learners = {AGENT: _learner(agents, shared, sizes), PLANNER: _learner(planner, shared, sizes)}
     changes = {key: x for key, x in learners[PLANNER].items() if x != learners[AGENT][key]}
     weights = {AGENT: run.restore_tf_weights_agents, PLANNER: run.restore_tf_weights_planner}
     return {
@@ -218,7 +216,7 @@ def _method(ermas: _Section, sizes: _Sizes) -> Settings:
     if norm not in ("separate", "none"):
         raise UserError(f"ermas.advantage_norm={norm!r}: should be separate or none.")
     method: Settings = {"name": "robust", "standardise": norm == "separate"}
-    if not ermas.switch("use_ermas", bool(ermas.left)):
+    if not ermas.switch("use_ermas", True):
         ermas.ignore(*ermas.left)
         return method | {"adversarial": False}
     measured = ermas.switch("use_me_trainers", True)
@@ -255,16 +253,18 @@ def _rollouts(sizes: _Sizes) -> Settings:
     }
 
 
-def _learner(policy: _Section, shared: Settings, sizes: _Sizes, agents: int) -> Settings:
+def _learner(policy: _Section, shared: Settings, sizes: _Sizes) -> Settings:
     learner = shared | policy.renamed(_PPO) | _network(policy.inner("model"))
     learner["rate_points"] = policy.take("lr_schedule", None) or []
     learner["entropy_points"] = policy.take("entropy_coeff_schedule", None) or []
     if not policy.switch("use_gae", True):
         learner["gae_lambda"] = 1.0
     policy.finish()
-    steps = shared["envs"] * shared["rollout_steps"] * agents
-    wanted = max(1, round(steps / sizes.sgd_minibatch_size))
-    return learner | {"minibatches": next(n for n in range(wanted, 0, -1) if steps % n == 0)}
+    steps = shared["envs"] * shared["rollout_steps"]
+    divisors = [n for n in range(1, min(steps, _MOST_MINIBATCHES) + 1) if steps % n == 0]
+    return learner | {
+        "minibatches": min(divisors, key=lambda n: abs(steps / n - sizes.sgd_minibatch_size))
+    }
 
 
 def _network(model: _Section) -> Settings:

@@ -52,6 +52,8 @@ class Recorder:
             results = self.evaluator(teams, step)
             promoted = self._gate(results, step) if self._method.gated else []
             self._evaluated = (step, [summarised(result) for result in results])
+            if self._method.repertoire:  # skills from different steps would not be a diverse set
+                results = [x | {"returns": [x["return"]] * len(x["returns"])} for x in results]
             self.best = self.best.updated(teams, results, promoted)
         return self._evaluated[1]
 
@@ -64,6 +66,10 @@ class Recorder:
                 raise UserError(f"env: every episode so far ended in {_FAILURE}. Try check_env.")
         if not self._latest("failed_episodes") and any(row.get("failed_episodes") for row in rows):
             self._note(f"An episode ended in {_FAILURE}. `failed_episodes` counts such episodes.")
+        if not self._latest("unknown_gains") and any(row.get("unknown_gains") for row in rows):
+            self._note(
+                "A gain was not finite, so its multiplier stayed. `unknown_gains` counts them."
+            )
         self.logs.add_rows(rows)
 
     def save_policies(self, view: Any, step: int) -> None:
@@ -83,8 +89,12 @@ class Recorder:
         return finals
 
     def write_skills(self, seconds: Sequence[float]) -> None:
+        if not seconds:  # not a repertoire, or not yet evaluated
+            return
+        opened = functools.lru_cache(64)(lambda step: Run(f"{self._folder.path}@{step}"))
+
         def team_at(seed: int, step: int) -> Team:
-            return Run(f"{self._folder.path}@{step}").teams_of(seed)[0]
+            return opened(step).teams_of(seed)[0]
 
         for seed, history in zip(self._seeds, self.logs.histories, strict=True):
             (folder := self._folder.skills / f"seed-{seed}").mkdir(parents=True, exist_ok=True)

@@ -114,7 +114,7 @@ class Run:
     @property
     def method(self) -> Method:
         if self._method is None:
-            self.refuse_own_code(self.config.method["name"])
+            self.refuse_own_code(self.config.method)
             self._method = build_part(METHODS, self.config.method)[0]
         return self._method
 

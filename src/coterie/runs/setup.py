@@ -17,6 +17,7 @@ from coterie.methods import METHODS
 from coterie.methods.base import Method
 from coterie.nets.convolution import images_in, spans_unit_range
 from coterie.runs.config import BUDGETS, SECTIONS, Config
+from coterie.runs.grids import dotted
 from coterie.runs.sources import Settings
 
 # These may change between two starts of a run, because its results do not depend on them.
@@ -118,7 +119,7 @@ def first_difference(setup: Setup, stored: Config) -> str | None:
             if key in getattr(setup.config, section)
         }
         before[section] = described(defaults) | before[section]
-    old, new = _dotted(before), _dotted(setup.config.as_dict())
+    old, new = dotted(before), dotted(setup.config.as_dict())
     for key in new | old:
         if not key.startswith(_FREE_TO_CHANGE) and old.get(key) != new.get(key):
             return f"it has {key}={old.get(key)}, not {new.get(key)}"
@@ -144,14 +145,3 @@ def _kind(catalogue: Catalogue[Part], name: Any) -> type[Part]:
         if isinstance(name, type) and issubclass(name, catalogue.base)
         else catalogue.find(str(name))
     )
-
-
-def _dotted(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in settings.items():
-        flat |= (
-            _dotted(value, f"{prefix}{key}.")
-            if isinstance(value, Mapping)
-            else {prefix + key: value}
-        )
-    return flat

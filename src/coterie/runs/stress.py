@@ -6,6 +6,7 @@ from typing import Any
 from coterie.analysis.history import plain
 from coterie.core.errors import UserError
 from coterie.envs.building import build_env
+from coterie.learners.variants import shape_of
 from coterie.methods.robust.method import Robust
 from coterie.runs.grids import SWEEP, Point
 from coterie.runs.policy_files import weights_sha256
@@ -13,8 +14,13 @@ from coterie.runs.saved import Run
 from coterie.runs.sources import overlaid
 
 
-def stress_points(run: Run, changes: Mapping[str, Any], *, keep_agents: bool) -> dict[str, Point]:
-    """By the name of its folder, a run for each level of each key that `changes` varies."""
+def stress_points(
+    run: Run, first: Run, changes: Mapping[str, Any], *, keep_agents: bool
+) -> dict[str, Point]:
+    """By the name of its folder, a run for each level of each key that `changes` varies.
+
+    All planners must meet the same kind of agents, so these learn as the `first` run's did.
+    """
     if not isinstance(method := run.method, Robust):
         raise UserError(
             f"{run.reference} has no planner to test: it is not a run of method.name=robust."
@@ -32,12 +38,24 @@ def stress_points(run: Run, changes: Mapping[str, Any], *, keep_agents: bool) ->
     if not axes:
         option, levels = next(iter(env.adaptation_tests().values()))
         axes = {f"env.{option}": plain(levels)}
-    roles = env.roles if keep_agents else [method.planner]
-    base = run.config.as_dict() | {"horizon": None, "keep_every": None}
-    base |= {"start_from": dict.fromkeys(roles, run.reference), "log": {}}
-    plain_agents = {"adversarial": False, "frozen": [method.planner], "meta_scale": 0}
     unperturbed = {key: type(env).model_fields[key].default for key in env.perturbations}
-    base = overlaid(base, {"method": plain_agents, "env": unperturbed, "eval.every": None})
+    game, firsts = ({**each.config.env, **unperturbed} for each in (run, first))
+    for key in (key for key in game | firsts if game.get(key) != firsts.get(key)):
+        raise UserError(
+            f"{run.reference} has env.{key}={game.get(key)}, but {first.reference} has "
+            f"{firsts.get(key)}. Test the planners of one game together."
+        )
+    kept = [team for team in run.weights[0] if keep_agents or team.role_name == method.planner]
+    base = first.config.as_dict() | {"env": game, "horizon": None, "keep_every": None, "log": {}}
+    base |= {"start_from": {team.role_name: run.reference for team in kept}}
+    plain_agents = {
+        "adversarial": False,
+        "frozen": [method.planner],
+        "meta_scale": 0,
+        "learners": {team.role_name: shape_of(team.learner) for team in kept},
+        **({"share": method.share} if keep_agents else {}),
+    }
+    base = overlaid(base, {"method": plain_agents, "seeds": run.config.seeds, "eval.every": None})
     base = overlaid(base, {key: value for key, value in changes.items() if key not in axes})
     # The planner's weights are in each name, so that one that has trained on is tested anew.
     planner = weights_sha256(run.weights[0])[:8]

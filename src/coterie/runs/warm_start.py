@@ -93,12 +93,16 @@ def _check_fit(donor: Team, team: Team, source: str) -> None:
         }
 
     theirs, ours = form(donor, 1), form(team, 2)
+    shared = {_part(name) for name in ours} & {_part(name) for name in theirs}
     for name in ours | theirs:
-        spare = name.startswith(("critic.", "log_temperature")) and not (
-            name in ours and name in theirs
-        )
+        spare = _part(name) not in shared and name.startswith(("critic", "log_temperature"))
         if ours.get(name) != theirs.get(name) and not spare:
             raise UserError(
                 f"start_from: {name} is {theirs.get(name, 'absent')} in {source}, but "
                 f"{ours.get(name, 'absent')} here. Use the same learner, sizes and spaces."
             )
+
+
+def _part(name: str) -> str:
+    """Of a leaf: what one side may lack as a whole, such as the critics of a reward stream."""
+    return ".".join(name.split(".")[: 3 if name.startswith("critic.twins") else 1])

@@ -20,6 +20,7 @@ class Gait:
     feet: tuple[str, ...]
     torso: str = "torso"
     floor: str = "floor"
+    rough: bool = False  # a height field, from which MuJoCo cannot measure a distance
 
     def add_sensors(self, spec: mujoco.MjSpec) -> None:
         """The torso's x axis, then each foot's contact and clearance, after any that are there."""
@@ -31,7 +32,8 @@ class Gait:
             pair = {"objtype": geom, "objname": foot, "reftype": geom, "refname": self.floor}
             # Margins hold a resting foot above the floor, so its distance cannot say it is down.
             spec.add_sensor(type=kinds.mjSENS_CONTACT, intprm=[1, 0, 1], **pair)
-            spec.add_sensor(type=kinds.mjSENS_GEOMDIST, cutoff=_FARTHEST_FOOT, **pair)
+            if not self.rough:
+                spec.add_sensor(type=kinds.mjSENS_GEOMDIST, cutoff=_FARTHEST_FOOT, **pair)
 
     def bounds(self, model: mujoco.MjModel) -> dict[str, Box | str]:
         flat = "a flat body cannot turn, so its heading never changes"
@@ -40,14 +42,17 @@ class Gait:
         return {
             "feet_contact": Box(0, 1, (len(self.feet),)) if self.feet else footless,
             "velocity": Box(-5, 5, (len(travel(model)),)),
-            "jump": Box(0, 0.25, (1,)) if self.feet else footless,
+            "jump": Box(0, 0.25, (1,))
+            if self.feet and not self.rough
+            else "it needs env.feet, and a floor that is not a height field",
             "angle": Box(-1, 1, (2,)) if turns else flat,
             "angle_notrigo": Box(-math.pi, math.pi, (1,)) if turns else flat,
         }
 
     def read(self, model: mujoco.MjModel, fields: dict[str, Array]) -> dict[str, Array]:
         qpos, qvel = fields["qpos"], fields["qvel"]
-        axis, feet = jnp.split(fields["sensordata"][-3 - 2 * len(self.feet) :], [3])
+        each = 1 if self.rough else 2
+        axis, feet = jnp.split(fields["sensordata"][-3 - each * len(self.feet) :], [3])
         hinges = (model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE) & (model.jnt_bodyid != 1)
         joints = [qpos[model.jnt_qposadr[hinges]], qvel[model.jnt_dofadr[hinges]]]
         found = {
@@ -58,7 +63,8 @@ class Gait:
             "joint_state": jnp.concatenate(joints),
         }
         if self.feet:
-            found["feet_contact"] = jnp.float32(feet[::2] > 0)
+            found["feet_contact"] = jnp.float32(feet[::each] > 0)
+        if self.feet and not self.rough:
             found["jump"] = jnp.maximum(feet[1::2].min(keepdims=True), 0.0) / 2  # as published
         if is_free(model):
             heading = jnp.arctan2(axis[1:2], axis[:1])

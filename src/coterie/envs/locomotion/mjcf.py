@@ -43,7 +43,9 @@ class OwnBody(FromFile, Falling):
 
     @cached_property
     def gait(self) -> Gait:  # type: ignore[override]
-        return Gait(self.feet, self.blueprint().bodies[1].name, self.floor)
+        spec = self.blueprint()
+        rough = bool(self.feet) and spec.geom(self.floor).type == mujoco.mjtGeom.mjGEOM_HFIELD
+        return Gait(self.feet, spec.bodies[1].name, self.floor, rough)
 
     def blueprint(self) -> mujoco.MjSpec:
         spec = self._read.copy()

@@ -91,6 +91,10 @@ def _bounds(given: Any, box: Any, size: int) -> np.ndarray | None:
     if given is None:
         if not (isinstance(box, Box) and box.bounded and (box.low < box.high).all()):
             return None
+        if box.width != size:
+            raise UserError(
+                f"env: feature_bounds has length {box.width}, but the feature has length {size}."
+            )
         scale = 255 if box.dtype == "uint8" else 1
         return np.stack([box.low.ravel(), box.high.ravel()], 1).astype(float) / scale
     pairs = np.array(given, float)

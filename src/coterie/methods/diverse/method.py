@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -18,7 +17,15 @@ from coterie.core.errors import UserError
 from coterie.core.layout import Split
 from coterie.core.policy import Policy
 from coterie.learners.sac import SAC
-from coterie.methods.base import Lineup, LoadMember, Method, alone, lone_role, play_episodes
+from coterie.methods.base import (
+    Lineup,
+    LoadMember,
+    Method,
+    alone,
+    lone_role,
+    play_episodes,
+    side_by_side,
+)
 from coterie.methods.diverse import objective, records
 from coterie.methods.diverse.features import find_features, is_lost
 from coterie.methods.diverse.options import DiverseOptions
@@ -67,10 +74,10 @@ class Diverse(DiverseOptions, Method):
         """All skills play the same episodes."""
         features = None if is_lost(self) else find_features(self, env)
 
-        def play(policy: Policy) -> tuple[Array, Array, Array, Any]:
+        def play(policy: Policy, key: Array) -> tuple[Array, Array, Array, Any]:
             return play_episodes(env, alone(policy, greedy=greedy), episodes, key, features)
 
-        each, lengths, failed, totals = jax.vmap(play)(teams[0].networks.policy)
+        each, lengths, failed, totals = side_by_side(play, teams[0].networks.policy, key)
         each = jnp.where(failed, jnp.nan, each[..., 0])
         returns = jnp.nanmean(each, 1)
         result = {
@@ -123,8 +130,6 @@ class Diverse(DiverseOptions, Method):
         seconds: Sequence[float],
         team_at: Callable[[int], Team],
     ) -> None:
-        if not seconds:  # stopped before its first evaluation
-            return
         records.write_log(folder, history, seconds, self)
         if (centroids := self.centroids(env)) is not None:
             records.write_archive(folder, history, centroids, team_at)

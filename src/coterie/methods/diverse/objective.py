@@ -11,7 +11,9 @@ def neighbours(means: Any) -> tuple[Array, Array]:
     """For each skill i: δ = ψ_i - ψ_j for its nearest other j, and ‖δ‖. Zero for a lone skill."""
     means = jnp.asarray(means)
     squared = jnp.sum((means[:, None] - means) ** 2, -1)
-    nearest = jnp.argmin(jnp.where(jnp.eye(len(means), dtype=bool), jnp.inf, squared), 1)
+    nearest = jnp.argmin(
+        jnp.where(jnp.eye(len(means), dtype=bool) | jnp.isnan(squared), jnp.inf, squared), 1
+    )
     offsets = means - means[nearest]
     return offsets, jnp.linalg.norm(offsets, axis=1)
 

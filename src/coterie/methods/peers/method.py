@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -13,11 +12,12 @@ from coterie.core import trees
 from coterie.core.env import Env
 from coterie.core.errors import UserError
 from coterie.core.layout import Split
+from coterie.core.policy import Policy
 from coterie.core.spaces import Box
 from coterie.learners.base import Learner
 from coterie.learners.off_policy import OffPolicyLearner
 from coterie.learners.variants import check_in_step, variant
-from coterie.methods.base import Lineup, LoadMember, Method, alone, lone_role, score
+from coterie.methods.base import Lineup, LoadMember, Method, alone, lone_role, score, side_by_side
 from coterie.methods.peers.advisers import adviser_label, build_adviser
 from coterie.methods.peers.cohort import Cohort
 from coterie.methods.peers.options import PeerOptions
@@ -74,10 +74,12 @@ class Peers(PeerOptions, Method):
         self, env: Env, teams: Sequence[Team], episodes: Split, key: Array, *, greedy: bool
     ) -> dict[str, Array]:
         """Each learner plays alone, and all play the same episodes."""
-        play = jax.vmap(lambda policy: score(env, alone(policy, greedy=greedy), episodes, key))
-        result = in_member_order(
-            [play(team.networks.policy) for team in teams], [team.members for team in teams]
-        )
+
+        def play(policy: Policy, key: Array) -> dict[str, Array]:
+            return score(env, alone(policy, greedy=greedy), episodes, key)
+
+        each = [side_by_side(play, team.networks.policy, key) for team in teams]
+        result = in_member_order(each, [team.members for team in teams])
         return {
             "return": result["returns"].mean(),
             "returns": result["returns"][:, 0],

@@ -41,6 +41,7 @@ class RobustState(eqx.Module):
     deviated_returns: Tally  # d_i
     nominal_return: Tally  # the planner's, with the deviators in all seats
     rounds: Array
+    unknown_gains: Array
 
 
 class RobustTrainer(Trainer):
@@ -73,7 +74,7 @@ class RobustTrainer(Trainer):
             deviators = self.deviators.copying(deviators, by_agent(self.env.roles, snapshot))
         multipliers = jnp.full(count, self.options.initial_multiplier, jnp.float32)
         tallies = Tally.empty(count), Tally.empty(count), Tally.empty()
-        return RobustState(main, deviators, multipliers, *tallies, jnp.int32(0))
+        return RobustState(main, deviators, multipliers, *tallies, jnp.int32(0), jnp.int32(0))
 
     def timetable(self, clock: Clock) -> tuple[Any, Any]:
         return self.main.timetable(clock), self.deviators and self.deviators.timetable(clock)
@@ -95,6 +96,7 @@ class RobustTrainer(Trainer):
             known, epsilon = jnp.isfinite(deviated - own), options.epsilon or 0.0
             state = trees.replace(
                 state,
+                unknown_gains=state.unknown_gains + jnp.sum(~known),
                 own_returns=state.own_returns.add(own, known),
                 deviated_returns=state.deviated_returns.add(deviated, known),
                 multipliers=rules.next_multiplier(
@@ -118,7 +120,8 @@ class RobustTrainer(Trainer):
         learn_key, play_key = jax.random.split(key)
         rounds, episodes = options.deviator_iterations, layout.split(BATCH, options.gain_episodes)
         states = self.deviators.advance(states, lineup, tick, rounds, learn_key, layout)
-        own, deviated = self.deviators.returns(states, seated, lineup, episodes, play_key).mean(2).T
+        pairs = self.deviators.returns(states, seated, lineup, episodes, play_key)
+        own, deviated = pairs.mean(2, where=jnp.isfinite(pairs).all(1, keepdims=True)).T
         state = trees.replace(state, deviators=states)
         if (
             not isinstance(env, OneShot)
@@ -173,6 +176,7 @@ class RobustTrainer(Trainer):
             row |= {
                 "own_returns": own,
                 "deviated_returns": deviated,
+                "unknown_gains": state.unknown_gains,
                 "gains": deviated - own,
                 "nominal_return": state.nominal_return.mean(),
                 "steps_with_deviators": round(int(state.rounds) * self.round_steps * self.copies),

@@ -1,4 +1,4 @@
-# Agents seek the worst that they can do to a planner without officers, within a regret of 0.1 a step.
+# Agents do their worst to a planner without officers, within a regret of 0.1 for each step.
 env: {name: officers, env_width: 4, max_officers: 0, time_limit: 100}
 learner:
   name: ppo
