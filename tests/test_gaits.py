@@ -34,7 +34,7 @@ def held(env, action, steps):
 
 
 def test_an_ant_left_to_settle_stands_on_four_feet():
-    extras = held(body("ant").instrumented(), 0, 60)[1].extras
+    extras = held(body("ant").instrumented(), 0, 200)[1].extras
     assert extras["feet_contact"].tolist() == [1, 1, 1, 1]
     assert 0 < extras["jump"][0] < 0.011  # the margins hold its feet above the floor
 

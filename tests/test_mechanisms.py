@@ -20,7 +20,7 @@ from coterie.envs.building import build_env
 from coterie.envs.mechanisms.game import concave
 from coterie.envs.mechanisms.grids import NMatrix, Officers
 from coterie.envs.mechanisms.one_shot import Contract, NormalForm, Patrol, StagHunt
-from coterie.methods.exact import exact_gains, perturbed_form
+from coterie.methods.exact import exact_gains
 
 EXAMPLE = TESTS.parent / "examples/robust/contract.yaml"
 
@@ -161,7 +161,7 @@ def test_no_independent_agents_do_worse_than_the_certificate_at_their_regret(see
 
 
 def test_spite_changes_what_best_responders_give_the_planner():
-    form = perturbed_form(Contract(perturb=0.25))
+    form = Contract(perturb=0.25).felt_form
     assert [nominal(form, only) for only in np.eye(3)] == pytest.approx([0, 1.1, 0.5], abs=1e-6)
 
 
@@ -179,7 +179,7 @@ def test_agents_may_have_different_numbers_of_actions():
     table = np.arange(12).reshape(2, 3, 2).tolist()
     Path("game.json").write_text(json.dumps({"planner": table, "agents": [table, table]}))
     game = build_env({"name": "payoffs", "file": "game.json"})[0]
-    assert perturbed_form(game).planner.tolist() == table
+    assert game.felt_form.planner.tolist() == table
     assert game.observe(game.state(2))["agent"].mask.tolist() == [[1, 1, 1], [1, 1, 0]]
 
 

@@ -152,7 +152,7 @@ def test_self_play_is_audited_exactly_and_by_deviators():
         ("method.training_agents=1", "needs a shared network"),
         ("method.regret=exact env.dr=0.5", "needs a small finite game"),
         ("method.deviator.hidden=8", "its agent's kind of network"),
-        ("learner=dqn", "does not suit method.name=robust"),
+        ("learner=sac", "does not suit method.name=robust"),
     ],
 )
 def test_what_does_not_fit_is_refused_by_its_cause(words, said, capsys):

@@ -30,13 +30,15 @@ def _least(form: NormalForm, chances: np.ndarray, epsilon: float, sign: float) -
         chances = np.ones(1)
     scale = max(np.abs(agents).max(), 1e-300)  # the solver's tolerances are absolute
     (cases, count), actions = agents.shape[:2], planner.shape[1:]
-    gains = sparse.block_diag([_gains(tables / scale) for tables in agents])
-    owners = sparse.kron(sparse.eye(cases), np.repeat(np.eye(count), actions, 0))
-    totals = sparse.kron(sparse.eye(cases), np.ones((1, planner[0].size)))
+    gains = sparse.block_diag([sparse.coo_array(_gains(tables / scale)) for tables in agents])
+    owners = sparse.kron(sparse.eye_array(cases), np.repeat(np.eye(count), actions, 0))
+    totals = sparse.kron(sparse.eye_array(cases), np.ones((1, planner[0].size)))
     costs = sign * (planner.reshape(cases, -1) * chances[:, None]).ravel()
     solved = linprog(
         np.append(costs / max(np.abs(costs).max(), 1e-300), np.zeros(cases * count)),
-        sparse.bmat([[gains, -owners], [None, sparse.kron(chances[None], np.eye(count))]]),
+        sparse.bmat(
+            [[gains, -owners], [None, sparse.kron(chances[None], sparse.eye_array(count))]]
+        ),
         np.append(np.zeros(gains.shape[0]), np.full(count, max(epsilon, 0.0) / scale)),
         sparse.hstack([totals, sparse.coo_array((cases, cases * count))]),
         np.ones(cases),

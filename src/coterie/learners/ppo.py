@@ -36,6 +36,7 @@ from coterie.nets.normaliser import Normaliser, weighted_moments
 from coterie.nets.policy import ActorNetwork, NetworkPolicy
 
 LARGEST_ROLLOUT = 2**24
+_LONGEST_ONE_HOT = 64
 
 
 class Recollection(eqx.Module):
@@ -179,7 +180,7 @@ class PPO(Learner):
             head = GaussianHead(jnp.zeros(role.action.shape) + self.initial_log_std)
         actor_key, critic_key = jax.random.split(key)
         actor = ActorNetwork(create(role.action.width, 0.01, actor_key), head)
-        encoder = self.encoder(role)
+        encoder = trees.replace(self.encoder(role), by_index=self._looks_up(role))
         own = create(1, 1.0, critic_key, self.critic_hidden)
         if self.shared_layers:
             own = trees.replace(own, layers=own.layers[self.shared_layers :], stem=None)
@@ -194,7 +195,8 @@ class PPO(Learner):
         return trees.replace(super().start(networks), penalty=penalty)
 
     def work(self, env: Env, role: Role) -> Work:
-        forward = self.forward_cost(role, role.action.width)
+        read = Role(Discrete(1), role.action) if self._looks_up(role) else role
+        forward = self.forward_cost(read, role.action.width)
         if self.lstm:
             forward += 4 * self.lstm * (self.lstm + (role.observation.width, *self.hidden)[-1])
         passes = self.rollout_steps * self.envs * role.agents * (6 * self.epochs + 4)
@@ -297,6 +299,11 @@ class PPO(Learner):
             state = trees.replace(state, penalty=state.penalty * factor)
         encoder = policy.encoder.updated(features, weight)
         return eqx.tree_at(lambda s: s.networks.policy.encoder, state, encoder)
+
+    def _looks_up(self, role: Role) -> bool:
+        """Whether the first layer reads one row of its weights, in place of a product."""
+        long = isinstance(role.observation, Discrete) and role.observation.size > _LONGEST_ONE_HOT
+        return long and not (self.normalise_observations or self.lstm)
 
     def _descend(
         self, state: LearnerState, batch: Batch, pace: Pace, rows: Split

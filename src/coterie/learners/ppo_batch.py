@@ -65,7 +65,7 @@ def assess(
     policy, critic, ended = networks.policy, networks.critic, steps.ended
     played = (steps.view.observation, steps.action)
     observation, action = trees.select(steps.view.active, played, trees.zeros_like(played))
-    seen = trees.settled(jax.vmap(policy.encoder.space.features)(observation))
+    seen = trees.settled(jax.vmap(policy.encoder.features)(observation))
     action = jax.vmap(policy.encoder.space.own_action)(observation, action)
     inputs = policy.encoder.standardised(seen)
 

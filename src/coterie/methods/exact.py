@@ -7,10 +7,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from coterie.analysis.regret import best_returns, exact_returns
-from coterie.core import trees
 from coterie.core.env import Env, View
 from coterie.envs.finite import FiniteGame
-from coterie.envs.mechanisms.one_shot import NormalForm, OneShot
 from coterie.learners.base import Networks
 from coterie.nets.distributions import Categorical
 from coterie.nets.policy import NetworkPolicy
@@ -49,13 +47,3 @@ def exact_gains(
     returns = exact_returns(game, tables, played)
     best = best_returns(game, tables, played, seats)
     return returns, jnp.maximum(best - returns[jnp.array(seats)], 0)
-
-
-def perturbed_form(game: OneShot) -> NormalForm:
-    """The game's payoffs as its agents feel them, after spite, risk aversion and slips."""
-    rewards = jax.device_get(jax.jit(lambda: jax.vmap(game.mishaps)(game.tabulated().rewards))())
-    sees, (_, *actions) = game.form.agents_see_choice, game.form.planner.shape
-    by_choice = rewards[..., 0, 1:] if sees else rewards[..., 0]
-    tables = trees.take(by_choice, (slice(None), *map(slice, actions))).astype(float)
-    tables = tables.transpose(0, -1, *range(1, tables.ndim - 1))
-    return NormalForm(tables[-1], tables[:-1], sees)

@@ -21,6 +21,8 @@ class Dense(eqx.Module):
     bias: Array
 
     def __call__(self, x: Array) -> Array:
+        if jnp.issubdtype(x.dtype, jnp.integer):  # stands for a one-hot vector
+            return self.weight.at[x[0]].get(mode="clip") + self.bias
         return x @ self.weight + self.bias
 
     def on_rows(self, rows: Array) -> Array:

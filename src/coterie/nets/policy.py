@@ -22,9 +22,13 @@ class Encoder(eqx.Module):
     space: Space = eqx.field(static=True)
     clip: float = eqx.field(static=True, default=10.0)  # in standard deviations
     least_spread: float = eqx.field(static=True, default=0.0)
+    by_index: bool = eqx.field(static=True, default=False)  # in place of a long one-hot vector
 
     def __call__(self, observation: Any) -> Array:
-        return self.standardised(self.space.features(observation))
+        return self.standardised(self.features(observation))
+
+    def features(self, observation: Any) -> Array:
+        return jnp.int32(observation)[None] if self.by_index else self.space.features(observation)
 
     def standardised(self, features: Array) -> Array:
         if self.normaliser is None:

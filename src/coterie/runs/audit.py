@@ -147,7 +147,7 @@ def _learned(
 
 
 def _certified(game: OneShot, chances: np.ndarray, epsilon: float) -> Row:
-    form = exact.perturbed_form(game)
+    form = game.felt_form
     pure = np.eye(len(chances))
     return {
         "epsilon": epsilon,

@@ -130,6 +130,8 @@ class NMatrix(GridGame):
 
     num_players: Annotated[Count, Field(le=20)] = 3
     """Agents, besides the planner."""
+    planner_sees_cell: bool = False
+    """Show the planner the cell's number, not coordinates, so that its policy can be a table."""
 
     spite_displaces = True
 
@@ -153,7 +155,10 @@ class NMatrix(GridGame):
     @property
     def plain_roles(self) -> tuple[Role, Role]:
         cell = Box(0, self.env_width - 1, (len(self.sides),))
-        return Role(cell, _MOVES, self.num_players), Role(cell, _MOVES)
+        number = Discrete(self.env_width ** len(self.sides))
+        return Role(cell, _MOVES, self.num_players), Role(
+            number if self.planner_sees_cell else cell, _MOVES
+        )
 
     @property
     def starts(self) -> np.ndarray:
@@ -163,7 +168,9 @@ class NMatrix(GridGame):
         return jax.random.randint(key, (len(self.sides),), 0, self.env_width)
 
     def views(self, position: Array) -> tuple[View, View]:
-        return shown(jnp.float32(position), self.num_players), shown(jnp.float32(position), 1)
+        cell = jnp.float32(position)
+        planners = _flat(position, self.sides) if self.planner_sees_cell else cell
+        return shown(cell, self.num_players), shown(planners, 1)
 
     def move(self, position: Array, agents: Array, planner: Array) -> tuple[Array, Payoffs]:
         cell = self.stepped(position, jnp.append(agents, planner))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -46,6 +47,17 @@ class OneShot(PlannerGame):
         if self.time_limit:
             raise ValueError("a one-shot game has no time_limit. Drop it")
         return self
+
+    @cached_property
+    def felt_form(self) -> NormalForm:
+        """The payoffs after spite, risk aversion and slips."""
+        rewards = np.array(
+            jax.jit(lambda: jax.vmap(self.mishaps)(self.tabulated().rewards))(), float
+        )
+        sees, (_, *actions) = self.form.agents_see_choice, self.form.planner.shape
+        by_choice = rewards[..., 0, 1:] if sees else rewards[..., 0]
+        tables = np.moveaxis(by_choice[(slice(None), *map(slice, actions))], -1, 1)
+        return NormalForm(tables[-1], tables[:-1], sees)
 
     @property
     def plain_roles(self) -> tuple[Role, Role]:

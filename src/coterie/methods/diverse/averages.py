@@ -23,7 +23,7 @@ class Averages(eqx.Module):
 
     def value(self, time_limit: int) -> Array:
         """Episode return / time limit. Reward for each step alone would be blind to falling."""
-        length = jnp.where(self.episodes > 0, self.lengths / self.episodes, time_limit)
+        length = jnp.where(self.episodes > 0, jnp.divide(self.lengths, self.episodes), time_limit)
         return self.reward * length / time_limit
 
     def updated(

@@ -1,6 +1,5 @@
 """The `robust` method: building the round, and judging the planner."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -89,7 +88,7 @@ class Robust(RobustOptions, Solo):
     def review(self, env: Env, history: Sequence[Row], result: Row) -> Row:
         if not (isinstance(env, OneShot) and "planner_choice" in result):
             return {}
-        form, chances = _form_of(env), np.array(result["planner_choice"])
+        form, chances = env.felt_form, np.array(result["planner_choice"])
         return {
             "nominal": equilibria.nominal(form, chances),
             "worst_case": equilibria.worst_case(form, chances, self.epsilon or 0.0),
@@ -167,6 +166,3 @@ class Robust(RobustOptions, Solo):
                 "wait for a turn.\nKeep all active, with a mask of one action while they wait."
             )
         check_copyable(self.deviator, "method.deviator")
-
-
-_form_of = functools.lru_cache(4)(exact.perturbed_form)
