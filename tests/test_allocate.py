@@ -183,7 +183,7 @@ def small_run(tmp_path_factory):
     """On one instance, so that only the policy moves the makespan."""
     folder = tmp_path_factory.mktemp("allocate")
     (folder / "one.json").write_text(json.dumps(random_document(4, amounts=(1.0,))))
-    changes = (f"env.instances={folder}", "learner.learning_rate=0.01")
+    changes = (f"env.instances={folder}", "learner.learning_rate=0.01", "log.episodes=true")
     return train("allocate", *SMALL, *changes, steps=21_600, out=folder / "run")
 
 
@@ -191,6 +191,7 @@ def test_a_run_learns_counts_decisions_and_gates_its_best(small_run):
     rows = small_run.metrics
     episodes = np.diff([0, *(row["episodes"] for row in rows)])
     decisions = episodes @ [row["train/length"] for row in rows]
+    assert len(small_run.folder.episodes.read_text().splitlines()) == 1 + episodes.sum()
     assert 0 <= decisions - 21_600 < 12 * 40
     assert rows[-1]["train/makespan"] < 0.9 * np.mean([row["train/makespan"] for row in rows[:3]])
     promoted = [row["eval/promoted"] for row in rows if "eval/promoted" in row]

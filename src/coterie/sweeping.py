@@ -78,7 +78,7 @@ def stress(
     if not runs:
         raise UserError("Name at least one run whose planner to test.")
     changes = {**read_axes(words), **dotted(settings)}
-    home, points = Path(out).expanduser(), {}
+    home, points = Path(out).expanduser(), dict[Path, Point]()
     with jax.enable_x64(False):
         for label, run in labelled(runs).items():
             own = stress_points(run, runs[0], changes, keep_agents=keep_agents)

@@ -34,7 +34,7 @@ class ThroughSkills(Wrapper):
         return cls(game=game, skills=skills, count=count, sees=sees, time_limit=game.time_limit)
 
     @cached_property
-    def roles(self) -> dict[str, Role]:  # type: ignore[override]
+    def roles(self) -> dict[str, Role]:
         ((name, role),) = self.game.roles.items()
         seen = [role.observation, *(Box(shape=shape) for shape in self._shapes.values())]
         return {name: Role(Composite(seen) if self.sees else seen[0], Discrete(self.count))}

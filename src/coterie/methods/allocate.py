@@ -141,15 +141,17 @@ class AllocateTrainer(Trainer):
     def advance(
         self, state: AllocateState, tick: Any, key: Array, layout: Layout
     ) -> tuple[AllocateState, Ending]:
-        """The episodes that it gives are those of the round's last update."""
         rate_scale, stage = tick
+        first, episodes = state.updates, self.learner.envs * self.learner.group
 
         def update(carry: tuple[AllocateState, Ending]) -> tuple[AllocateState, Ending]:
-            return self._update(
-                carry[0], rate_scale, jax.random.fold_in(key, carry[0].updates), layout
+            (state, log), done = carry, carry[0].updates
+            state, ending = self._update(state, rate_scale, jax.random.fold_in(key, done), layout)
+            return state, jax.tree.map(
+                lambda rows, row: rows.at[done - first].set(row), log, ending
             )
 
-        shape = (1, self.learner.envs * self.learner.group, 1)
+        shape = (self.round_steps // episodes, episodes, 1)  # an episode has a decision at least
         state = trees.replace(state, owed=state.owed + self.round_steps, stage=stage)
         start = (state, Ending(jnp.zeros(shape, jnp.int32), jnp.zeros(shape)))
         return lax.while_loop(lambda carry: carry[0].owed > 0, update, start)
@@ -178,7 +180,7 @@ class AllocateTrainer(Trainer):
             state.stage,
             tallies,
         )
-        return state, Ending(*(outcomes[name].reshape(1, -1, 1) for name in ("length", "return")))
+        return state, Ending(*(outcomes[name].reshape(-1, 1) for name in ("length", "return")))
 
     def _group(self, scorer: Any, stage: Array, key: Array) -> tuple[Any, dict[str, Array]]:
         """Play one instance several times, and take the gradient before its record is dropped."""

@@ -48,7 +48,8 @@ class Trainer(ABC):
     """A method bound to its environment and learners. Its state is one pytree."""
 
     round_steps: int  # environment steps of one learner in one round
-    copies: float = 1  # all steps taken, for each of those
+    copies: int = 1  # learners that step environments of their own
+    side_steps: float = 0  # that others, such as deviators, take for each of one learner's
     cautions: tuple[str, ...] = ()  # said once as training starts
     sized_by: str = "seeds, learner.envs, learner.hidden or the batch size"  # for messages
     tournament_bouts: int = 1  # between each two `veterans`

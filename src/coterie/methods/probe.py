@@ -55,7 +55,7 @@ class Probe(Trainer):
             Deviators(env, learners, places),
             sum(map(len, places.values())),
         )
-        self.round_steps = self.deviators.round_steps // int(self.copies)
+        self.round_steps = self.deviators.round_steps // self.copies
 
     def work(self) -> list[Work]:
         return self.deviators.work()
@@ -63,7 +63,7 @@ class Probe(Trainer):
     def init(self, key: Array, layout: Layout) -> ProbeState:
         frozen = trees.zeros_like(self.shapes)
         deviators = self.deviators.init(self._lineup(frozen), key, layout)
-        return ProbeState(frozen, deviators, jnp.zeros((int(self.copies), 2, self.episodes)))
+        return ProbeState(frozen, deviators, jnp.zeros((self.copies, 2, self.episodes)))
 
     def timetable(self, clock: Clock) -> Any:
         return self.deviators.timetable(clock), clock.progress >= 1

@@ -48,8 +48,8 @@ class Categorical(Distribution):
         if (count := logits.shape[-1]) <= _FEW_CHOICES:
             columns = [logits[..., index] for index in range(count)]
             top = functools.reduce(jnp.maximum, columns)
-            *sums, total = itertools.accumulate(jnp.exp(column - top) for column in columns)
-            return sum((part <= draw * total for part in sums), jnp.zeros(draw.shape, jnp.int32))
+            *parts, total = itertools.accumulate(jnp.exp(column - top) for column in columns)
+            return sum((part <= draw * total for part in parts), jnp.zeros(draw.shape, jnp.int32))
         odds = jnp.exp(logits - logits.max(-1, keepdims=True))
         sums = jnp.where(
             odds > 0,

@@ -34,5 +34,5 @@ def run_errand(
         clock = Clock(numbers, trainer.round_steps, numbers / rounds)
         state, _ = engine.advance(state, clock, clear=False)
         taken = int(numbers[-1]) * trainer.round_steps
-        bar.update(clock.progress[-1], taken, round(taken * trainer.copies * len(seeds)), "")
+        bar.update(clock.progress[-1], taken, taken * trainer.copies * len(seeds), "")
     return engine.fetch(state)

@@ -73,7 +73,9 @@ class Training:
     @property
     def work(self) -> int:
         """Steps of all members and seeds."""
-        return round(self.step * self.trainer.copies * self.config.seeds)
+        return round(
+            self.step * (self.trainer.copies + self.trainer.side_steps) * self.config.seeds
+        )
 
     def run(self) -> None:
         self.folder.checkpoints.mkdir(exist_ok=True)

@@ -85,7 +85,7 @@ class OneShot(PlannerGame):
         choices, *actions = self.form.planner.shape
         open_to_agents = jnp.where(self._agents_move(position), np.array(actions), 1)
         agents = np.arange(max(actions)) < open_to_agents[:, None]
-        planner = np.arange(choices) < jnp.where(position == 0, choices, 1)
+        planner = jnp.arange(choices) < jnp.where(position == 0, choices, 1)
         return shown(position, len(actions), agents), shown(position, 1, planner[None])
 
     def move(self, position: Array, agents: Array, planner: Array) -> tuple[Array, Payoffs]:

@@ -34,7 +34,8 @@ def find_features(options: DiverseOptions, env: Env) -> Features:
     ((role_name, role),), extras = env.roles.items(), extras_of(env)
     offered = dict(env.feature_bounds())
     usual = next((name for name, box in offered.items() if isinstance(box, Box)), FULL_STATE)
-    choice, box = options.features or usual, None
+    choice = options.features or usual
+    box: Any = None
     if not isinstance(choice, str):
         function = choice
     elif choice in extras:

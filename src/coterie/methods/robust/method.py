@@ -115,7 +115,7 @@ class Robust(RobustOptions, Solo):
             "nominal_return": "nominal: against the deviators",
             "eval/return": "worst found: against its agents",
         }
-        choices = next(
+        choices: list[float] = next(
             (x["eval/planner_choice"] for x in histories[0] if "eval/planner_choice" in x), []
         )
         if choices:

@@ -55,7 +55,7 @@ class RobustTrainer(Trainer):
             seat_numbers(self.env)[name][i] for name, own in main.places.items() for i in own
         ]
         if deviators:
-            self.copies = 1 + options.deviator_iterations * deviators.round_steps / self.round_steps
+            self.side_steps = options.deviator_iterations * deviators.round_steps / self.round_steps
         if options.measures and (options.epsilon or 0) < 0:
             self.cautions = ("No regret is below 0, so with a negative epsilon λ can only climb.",)
 
@@ -179,7 +179,9 @@ class RobustTrainer(Trainer):
                 "unknown_gains": state.unknown_gains,
                 "gains": deviated - own,
                 "nominal_return": state.nominal_return.mean(),
-                "steps_with_deviators": round(int(state.rounds) * self.round_steps * self.copies),
+                "steps_with_deviators": round(
+                    int(state.rounds) * self.round_steps * (1 + self.side_steps)
+                ),
             }
         return row
 
