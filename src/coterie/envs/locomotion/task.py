@@ -1,5 +1,6 @@
 """The task that all bodies share: run forwards, cheaply, without falling."""
 
+import copy
 from abc import abstractmethod
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -129,7 +130,9 @@ class Locomotion(Hardships, SingleAgentEnv):
 
     @cached_property
     def camera(self) -> Camera:
-        return Camera(self.physics.model, body=1, distance=4.0)
+        model = copy.copy(self.physics.model)
+        model.vis.quality.shadowsize = 0  # without a GPU, shadows triple a picture's time
+        return Camera(model, body=1, distance=4.0)
 
 
 class Falling(Locomotion):

@@ -2,11 +2,11 @@
 preset: diverse-halfcheetah
 env: {name: walker2d}
 learner:
-  gamma: 0.997  # a step is 8 ms, and a fall must be seen coming
+  gamma: 0.993  # at 0.99 it runs until it falls, and at 0.997 it stands still
   target_entropy: -2
   layer_norm: true
   learning_rate: 1e-3
   replay_size: 500_000
-method: {shared_replay: 0.75, multiplier_rate: 1e-3, multiplier_limit: 3}
-steps: 640_000
-eval: {every: 40_000, episodes: 10}
+method: {shared_replay: 0.75, multiplier_limit: 2}
+steps: 720_000
+eval: {every: 60_000, episodes: 10}
