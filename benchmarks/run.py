@@ -157,7 +157,9 @@ def diverse(options: argparse.Namespace) -> None:
         other_library(options.others, "sbx", "diverse", *cores)["steps_per_second"]
         for cores in (["--one-core"], [])
     )
-    run = train("diverse-paper-walker2d-feet", "steps=3600", "method.cells=0", *BARE)
+    run = train(
+        "diverse-paper-walker2d-feet", "steps=4800", "log.every=2400", "method.cells=0", *BARE
+    )
     rate = run.result["steps_per_second"]
     print(
         f"coterie {rate:,.0f} steps/s, {rate / steps_per_update:.0f} updates/s; "
@@ -173,7 +175,9 @@ def skills(options: argparse.Namespace) -> None:
             "learner.learning_starts=0",
             "learner.replay_size=50_000",
         )
-        run = train("diverse-halfcheetah", *sizes, "steps=1280", "env.time_limit=50", *BARE)
+        run = train(
+            "diverse-halfcheetah", *sizes, "steps=640", "log.every=640", "env.time_limit=50", *BARE
+        )
         rate = run.result["steps_per_second"]
         print(f"{count} skills: {rate:,.0f} steps/s, {run.peak_megabytes:,.0f} MB")
 

@@ -2,6 +2,7 @@ import gymnasium
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from helpers import TESTS
 from worlds import Counter, GymCounter, Recall, Workshop
 
 import coterie
@@ -30,7 +31,9 @@ class WrongShape(GymCounter):
 @pytest.mark.parametrize(
     "env",
     [
-        *ENVS.paths,
+        *(name for name in ENVS.paths if name not in ("mjcf", "payoffs")),
+        {"name": "mjcf", "file": TESTS.parent / "examples/diverse/crawler.xml"},
+        {"name": "payoffs", "file": TESTS.parent / "examples/robust/contract.yaml"},
         Recall,
         Workshop(workers=3),
         "worlds:GymCounter",

@@ -55,7 +55,11 @@ def _curves(figure: Figure, picture: Curves) -> list[Sequence[Any]]:
         shown = known[np.linspace(0, len(known) - 1, min(len(known), _MOST_POINTS), dtype=int)]
         dash, colour = divmod(index, len(COLOURS))
         style: Any = {"color": COLOURS[colour], "marker": "o" if len(shown) < 3 else ""}
-        style |= {"color": "black", "ls": "--"} if curve.guide else {"ls": _DASHES[dash % 4]}
+        style |= (
+            {"color": "black", "ls": "--", "marker": ""}
+            if curve.guide
+            else {"ls": _DASHES[dash % 4]}
+        )
         lines += axes.plot(curve.steps[shown], mean.value[shown], **style)
         if np.isfinite(mean.low).any():
             band = (curve.steps[shown], mean.low[shown], mean.high[shown])

@@ -60,7 +60,15 @@ class Training:
             self._resume(checkpoint, plan)
         else:
             self._begin(plan)
-        self.view = self.engine.fetch(self.state)
+        self._view: Any = None
+
+    @property
+    def view(self) -> Any:
+        """The state on the host. Copying it is slow, so that waits until something reads it."""
+        if self._view is None:
+            self._view = self.engine.fetch(self.state)
+            self._check_finite()
+        return self._view
 
     @property
     def step(self) -> int:
@@ -152,9 +160,7 @@ class Training:
         clock = self.calendar.next_chunk(position, most_rounds)
         clear = self.calendar.logs(position.rounds)
         self.state, endings = self.engine.advance(self.state, clock, clear=clear)
-        self.view = self.engine.fetch(self.state)
-        position.rounds += len(clock.rounds)
-        self._check_finite()
+        self._view, position.rounds = None, position.rounds + len(clock.rounds)
         if endings is not None:
             self.recorder.logs.add_episodes(endings, clock)
         if self.calendar.due(self.calendar.census_period, position.rounds):
@@ -207,11 +213,12 @@ class Training:
         """Write a checkpoint, and say when the next is due."""
         started, position = time.perf_counter(), self.position
         if position.rounds:
+            view = self.view  # which refuses weights that are not finite
             position.seconds = started - self._clock_zero
             position.log_sizes = self.recorder.logs.durable_sizes()
             home, best = self.folder.checkpoints, self.recorder.best
             save_checkpoint(home, self.engine, self.state, best, position, self.config)
-            self.recorder.save_policies(self.view, self.step)
+            self.recorder.save_policies(view, self.step)
         now = time.perf_counter()
         return now + max(self.config.checkpoint.seconds, (now - started) / _MOST_SAVING_SHARE)
 

@@ -40,7 +40,7 @@ def _maps(history: Sequence[Row]) -> list[Picture]:
     last = next(row for row in reversed(history) if "eval/return" in row)
     held = elites(history).values()
     sets = {
-        "Skills": (last["eval/descriptors"], last["eval/returns"]),
+        "Skills by descriptor": (last["eval/descriptors"], last["eval/returns"]),
         "The archive": ([x.descriptor for x in held], [x.fitness for x in held]),
     }
     pictures: list[Picture] = []
@@ -52,10 +52,10 @@ def _maps(history: Sequence[Row]) -> list[Picture]:
         for first in range(0, min(len(axes) - 1, _MOST_FEATURES_SHOWN), 2):
             pictures.append(
                 Points(
-                    f"{title} in descriptor space (seed {last['seed']})",
+                    f"{title} (seed {last['seed']})",
                     (axes[first], axes[first + 1], "return"),
                     columns[:, [first, first + 1, -1]],
-                    numbered=title == "Skills",
+                    numbered=title == "Skills by descriptor",
                 )
             )
     return pictures
