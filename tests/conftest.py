@@ -1,3 +1,4 @@
+import importlib.metadata
 import os
 import tempfile
 
@@ -6,6 +7,8 @@ os.environ["JAX_NUM_CPU_DEVICES"] = "2"
 os.environ["JAX_PLATFORMS"] = "cpu"
 if "COTERIE_TESTS_OPTIMISED" not in os.environ:
     os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
+    if importlib.metadata.version("jaxlib").startswith("0.10."):  # halves its time; since removed
+        os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
 _cache = tempfile.TemporaryDirectory()
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", _cache.name)
 os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.3"

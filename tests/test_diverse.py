@@ -22,12 +22,10 @@ SMALL = (
     "method.cells=16",
     "method.cell_samples=500",
     "method.shared_replay=0.5",
-    "method.multiplier_rate=0.01",
-    "learner.hidden=16",
-    "learner.learning_rate=5e-3",
-    "learner.replay_size=5000",
-    "horizon=18_000",
-    "eval.every=4500",
+    "method.multiplier_rate=0.003",
+    "learner.replay_size=20_000",
+    "horizon=45_000",
+    "eval.every=11_250",
     "log.report=false",
 )
 
@@ -38,7 +36,7 @@ def sideways(observation, action, extras):
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    return train(*SMALL, steps=18_000, out=tmp_path_factory.mktemp("diverse") / "run")
+    return train(*SMALL, steps=45_000, out=tmp_path_factory.mktemp("diverse") / "run")
 
 
 def test_skills_spread_to_the_rim_of_what_the_ratio_allows(run):
@@ -59,15 +57,15 @@ def test_the_archive_and_the_log_are_saved_and_every_elite_loads(run):
         weights = [np.ravel(leaf) for leaf in jax.tree.leaves(run.policy(elite=cell).policy)]
         assert np.concatenate(weights).tolist() == genotypes[cell].tolist()
     lines = list(csv.DictReader((folder / "log.csv").read_text().splitlines()))
-    assert [line["iteration"] for line in lines] == ["750", "1500", "2250", "3000"]
+    assert [line["iteration"] for line in lines] == ["1875", "3750", "5625", "7500"]
     assert float(lines[-1]["return_no_diversity_2"]) == final["returns"][2]
     with pytest.raises(coterie.UserError, match="that cell is empty"):
         run.policy(elite=99)
 
 
 def test_resuming_gives_the_unbroken_run(run):
-    train(*SMALL, steps=7000)
-    resumed = train(*SMALL, steps=18_000)
+    train(*SMALL, steps=17_000)
+    resumed = train(*SMALL, steps=45_000)
     assert resumed.summary["weights_sha256"] == run.summary["weights_sha256"]
     assert resumed.metrics == run.metrics
 
@@ -80,7 +78,7 @@ def test_a_moved_goal_is_met_by_the_skill_nearest_to_it_and_reported(run, capsys
     assert test["chosen_skill"] == [2]
     assert test["chosen_return"][0] > 49 > 47 > test["skill_0_return"][0]
     page = Path(coterie.report("copy")["report"]).read_text()
-    for title in ("Skills in descriptor space", "The archive", "against the bar", "env.goal"):
+    for title in ("Skills by descriptor", "The archive", "against the bar", "env.goal"):
         assert title in page
 
 
@@ -135,8 +133,8 @@ def test_devices_change_nothing_but_rounding_and_skill_0_ignores_the_features():
 
 @pytest.mark.learning
 def test_a_solo_run_and_an_elite_can_be_started_from(run):
-    solo = train(None, "env=cruise", "learner={name: sac, hidden: 16}", "steps=5", out="solo")
-    for name, source in (("from-solo", solo), ("from-elite", coterie.load(f"{run.path}@4500"))):
+    solo = train(None, "env=cruise", "learner={name: sac, hidden: [32, 32]}", "steps=5", out="solo")
+    for name, source in (("from-solo", solo), ("from-elite", coterie.load(f"{run.path}@11250"))):
         begun = train(*SMALL, steps=6, start_from=source.reference, out=name)
         assert begun.policy(0)([0.1, 0.2]).tolist() == source.policy(0)([0.1, 0.2]).tolist()
 
