@@ -88,6 +88,12 @@ def test_a_sweep_goes_on_past_a_failure_and_skips_what_is_finished(capsys):
     assert "learner.learning_rate=0.01" in Path("grid/report.html").read_text()
 
 
+def test_a_sweep_does_not_replace_a_users_table():
+    Path("table.csv").write_text("mine")
+    with pytest.raises(coterie.UserError, match="which this would replace"):
+        coterie.sweep("solo-room", "seed=1,2", out=".")
+
+
 def test_an_imported_config_keeps_its_meaning_and_its_published_defaults(capsys):
     weights = "YOUR_EXPERIMENT_CKPTS/planner.tf.weights.global-step-latest"
     folder = saved(general={"restore_tf_weights_planner": weights, "train_planner": False})

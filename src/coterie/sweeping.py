@@ -94,12 +94,14 @@ def _train_each(
 ) -> Sequence[Trained]:
     if RunFolder(home).config.exists():
         raise UserError(f"{home} holds a run or a config of its own. Choose another --out.")
+    earlier = any(home.glob("*/checkpoints")) or any(home.glob("*/*/checkpoints"))
+    for name in () if earlier else ("table.csv", "report.html"):
+        if (home / name).exists():
+            raise UserError(f"{home} holds {name}, which this would replace. Choose another --out.")
     bar, trained = ProgressBar(shown=progress), list[Trained]()
     for number, (folder, point) in enumerate(points.items(), 1):
-        row, run = (
-            {"run": str(folder), "values": described(point.values), "status": "skipped"},
-            None,
-        )
+        row = {"run": str(folder), "values": described(point.values), "status": "skipped"}
+        run = None
         try:
             if not is_finished(point.settings, RunFolder(folder)):
                 bar.note(f"Run {number} of {len(points)}: {folder}")

@@ -51,13 +51,9 @@ class Categorical(Distribution):
             *parts, total = itertools.accumulate(jnp.exp(column - top) for column in columns)
             return sum((part <= draw * total for part in parts), jnp.zeros(draw.shape, jnp.int32))
         odds = jnp.exp(logits - logits.max(-1, keepdims=True))
-        sums = jnp.where(
-            odds > 0,
-            odds @ np.triu(np.ones((count, count), np.float32))
-            if count <= _MOST_BY_PRODUCT
-            else odds.cumsum(-1),
-            0.0,
-        )
+        by_product = count <= _MOST_BY_PRODUCT
+        sums = odds @ np.tri(count, dtype=np.float32).T if by_product else odds.cumsum(-1)
+        sums = jnp.where(odds > 0, sums, 0.0)  # so that rounding never picks a forbidden choice
         beyond = sums > draw[..., None] * sums.max(-1, keepdims=True)
         return jnp.min(jnp.where(beyond, jnp.arange(count), count - 1), -1)
 
