@@ -84,7 +84,7 @@ class OneShot(PlannerGame):
     def views(self, position: Array) -> tuple[View, View]:
         choices, *actions = self.form.planner.shape
         open_to_agents = jnp.where(self._agents_move(position), np.array(actions), 1)
-        agents = np.arange(max(actions)) < open_to_agents[:, None]
+        agents = jnp.arange(max(actions)) < open_to_agents[:, None]
         planner = jnp.arange(choices) < jnp.where(position == 0, choices, 1)
         return shown(position, len(actions), agents), shown(position, 1, planner[None])
 
