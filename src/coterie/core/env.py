@@ -12,7 +12,9 @@ import numpy as np
 from jax import Array
 
 from coterie.core import trees
+from coterie.core.clock import Clock
 from coterie.core.errors import UserError
+from coterie.core.layout import Split
 from coterie.core.options import Count, Options
 from coterie.core.spaces import ActionSpace, Box, Space
 
@@ -76,9 +78,9 @@ class Env(Options):
     saveable: ClassVar[bool] = True  # False if some state lives outside the arrays
     turn_based: ClassVar[bool] = False  # True if an inactive agent can act again
     endings: ClassVar[tuple[str, ...]] = ()  # the ways in which `verdict` says a bout can end
-    perturbations: ClassVar[
-        tuple[str, ...]
-    ] = ()  # options that `stress` sets back to their default
+    usual_evaluation: ClassVar[dict[str, Any]] = {}  # in place of the defaults of `eval`
+    perturbations: ClassVar[tuple[str, ...]] = ()  # options that `stress` puts back to default
+    mechanism: ClassVar[tuple[str, ...]] = ()  # those in which the runs that it compares may differ
 
     @property
     @abstractmethod
@@ -113,6 +115,29 @@ class Env(Options):
     def staged(self, state: Any, stage: Array) -> Any:
         """The same state, from which `restart` draws easy (0) to full-ranged (1) starts."""
         return state
+
+    def measure(self, state: Any) -> dict[str, Array]:
+        """Figures of a finished episode, which evaluations average. `return` replaces the usual.
+
+        A name that holds `{}` stands for one figure for each entry of its vector.
+        """
+        return {}
+
+    def timetable(self, clock: Clock) -> Any:
+        """Schedules for `pooled`, as a pytree of NumPy arrays, `[rounds, ...]`."""
+        return None
+
+    def pooled(self, states: Any, tick: Any, worlds: Split) -> Any:
+        """Before each round of training: this device's worlds, after they have compared notes."""
+        return states
+
+    def legacy(self, states: Any) -> dict[str, Array]:
+        """What worlds have learned that outlasts an episode. The first's is saved with policies."""
+        return {}
+
+    def inheriting(self, legacy: Mapping[str, Array]) -> Self:
+        """The same environment, whose episodes begin with that."""
+        return self
 
     def scripts(self) -> dict[str, Script]:
         """Hand-written policies that a config can name."""

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import jax
@@ -217,6 +217,37 @@ class MultiDiscrete(ActionSpace):
 
     def to_json(self) -> dict[str, Any]:
         return {"kind": "multi_discrete", "sizes": self.sizes}
+
+
+@dataclass(frozen=True)
+class Board(Space):
+    """Bytes, `[flags + layers, rows, columns]`: channels of 0 or 1, then layers of ids.
+
+    Networks embed the ids, and read it all through unpadded 3×3 convolutions of stride 2.
+    """
+
+    flags: int
+    layers: int
+    rows: int
+    columns: int
+    ids: int
+
+    @property
+    def width(self) -> int:
+        return math.prod(self.template().shape)
+
+    def template(self) -> jax.ShapeDtypeStruct:
+        return jax.ShapeDtypeStruct((self.flags + self.layers, self.rows, self.columns), jnp.uint8)
+
+    def features(self, value: Array) -> Array:
+        return jnp.float32(jnp.ravel(value))
+
+    @property
+    def box(self) -> Box:
+        return Box(0, self.ids - 1, self.template().shape, "uint8")
+
+    def to_json(self) -> dict[str, Any]:
+        return {"kind": "board", **asdict(self)}
 
 
 @dataclass(frozen=True, init=False)

@@ -32,6 +32,7 @@ ENVS: Catalogue[Env] = Catalogue(
         "payoffs": "coterie.envs.mechanisms.one_shot:OwnPayoffs",
         "officers": "coterie.envs.mechanisms.grids:Officers",
         "nmatrix": "coterie.envs.mechanisms.grids:NMatrix",
+        "economy": "coterie.envs.economy.env:Economy",
         "allocation": "coterie.envs.allocation.env:Allocation",
     },
 )

@@ -13,7 +13,7 @@ from coterie.core.devices import seed_key
 from coterie.core.env import Env, Role, Step, View
 from coterie.core.errors import UserError, located
 from coterie.core.host import finish
-from coterie.core.spaces import ActionSpace, Box, Composite, Discrete, MultiDiscrete, Space
+from coterie.core.spaces import ActionSpace, Board, Box, Composite, Discrete, MultiDiscrete, Space
 
 
 def check_shapes(env: Env) -> None:
@@ -144,6 +144,7 @@ def _check_within(field: str, space: Space, values: Any) -> None:
     if not np.isfinite(values).all():
         raise UserError(f"env: {field} is not always finite.")
     low: Any = 0
+    space = space.box if isinstance(space, Board) else space
     if isinstance(space, Box):
         low, high = space.low - 1e-5, space.high + 1e-5
     else:

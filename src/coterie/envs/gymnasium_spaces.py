@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces as gym
 
 from coterie.core.errors import UserError
-from coterie.core.spaces import ActionSpace, Box, Composite, Discrete, MultiDiscrete, Space
+from coterie.core.spaces import ActionSpace, Board, Box, Composite, Discrete, MultiDiscrete, Space
 
 
 def our_space(space: gym.Space[Any]) -> Space:
@@ -38,6 +38,8 @@ def our_action_space(space: gym.Space[Any]) -> ActionSpace:
 
 def their_space(space: Space) -> gym.Space[Any]:
     match space:
+        case Board():
+            return to_gymnasium_space(space.box)
         case Box():
             low, high = (
                 np.clip(x, 0, 255).astype(np.uint8) if space.dtype == "uint8" else x
@@ -56,7 +58,7 @@ def their_space(space: Space) -> gym.Space[Any]:
 def their_value(space: Space, value: Any) -> Any:
     if isinstance(space, Composite):
         return space.join([their_value(*pair) for pair in space.pairs(value)])
-    return value if isinstance(space, Box) else np.int64(value)
+    return value if isinstance(space, Box | Board) else np.int64(value)
 
 
 def check_observation(space: gym.Space[Any], observation: Any) -> None:

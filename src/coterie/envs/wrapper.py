@@ -4,7 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from coterie.core import trees
+from coterie.core.clock import Clock
 from coterie.core.env import Env
+from coterie.core.layout import Split
 
 
 class Wrapper(Env):
@@ -18,6 +21,12 @@ class Wrapper(Env):
     @property
     def seconds_per_step(self) -> float:
         return self.game.seconds_per_step
+
+    def timetable(self, clock: Clock) -> Any:
+        return self.game.timetable(clock)
+
+    def pooled(self, states: Any, tick: Any, worlds: Split) -> Any:
+        return trees.replace(states, game=self.game.pooled(states.game, tick, worlds))
 
     def render(self, state: Any) -> np.ndarray:
         return self.game.render(state.game)

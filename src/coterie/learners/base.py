@@ -18,7 +18,7 @@ from coterie.core.options import Count, Fraction, NonNegative, Options, Positive
 from coterie.core.rollout import Experience
 from coterie.core.tally import Tally
 from coterie.learners.descent import Moments, zero_moments
-from coterie.nets.convolution import images_in
+from coterie.nets.convolution import has_board, images_in
 from coterie.nets.layers import Network, multiplications
 from coterie.nets.normaliser import Normaliser
 from coterie.nets.policy import Encoder, NetworkPolicy
@@ -123,6 +123,8 @@ class Learner(BaseLearner):
         """Raise a UserError if this learner cannot play the role."""
         if self.conv and not any(images_in(each.observation) for each in env.roles.values()):
             raise UserError("learner.conv does nothing, since no observation is an image. Drop it.")
+        if self.conv and self.normalise_observations and has_board(role.observation):
+            raise UserError("learner.normalise_observations would blur a map's ids. Turn it off.")
 
     @abstractmethod
     def work(self, env: Env, role: Role) -> Work:

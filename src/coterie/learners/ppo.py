@@ -75,6 +75,8 @@ class PPO(Learner):
     """Of the hidden layers."""
     lstm: Count | None = None
     """Width of an LSTM after the hidden layers."""
+    lstm_norm: bool = False
+    """Apply layer normalisation to the LSTM's input."""
     sequence_length: Count = 16
     """Steps through which an LSTM's gradients flow."""
     rollout_steps: Count = 128
@@ -93,6 +95,8 @@ class PPO(Learner):
     """Let `clip` fall along with the learning rate."""
     entropy_coeff: NonNegative = 0.0
     """Weight of the entropy bonus."""
+    early_entropy: NonNegative = 0.0
+    """More weight at first, which falls to nothing over the horizon."""
     entropy_points: Points = ()
     """In its place, `[step, weight]` pairs, joined by straight lines."""
     rate_points: Points = ()
@@ -119,6 +123,8 @@ class PPO(Learner):
     def _sequences_fill_the_rollout(self) -> Self:
         if not self.lstm and self.sequence_length != PPO.model_fields["sequence_length"].default:
             raise ValueError("sequence_length does nothing without an LSTM. Set lstm, or drop it")
+        if self.lstm_norm and not self.lstm:
+            raise ValueError("lstm_norm does nothing without an LSTM. Set lstm, or drop it")
         shared, critic = self.hidden[: self.shared_layers], self.critic_hidden or self.hidden
         if len(shared) < self.shared_layers or critic[: self.shared_layers] != shared:
             raise ValueError(
@@ -167,6 +173,7 @@ class PPO(Learner):
                 key=key,
                 activation=self.activation,
                 lstm=self.lstm,
+                lstm_norm=self.lstm_norm,
                 output_gain=gain,
                 hidden=hidden,
                 glorot=self.initialiser == "glorot",
@@ -214,8 +221,9 @@ class PPO(Learner):
             return np.interp(clock.steps, *np.transpose(points or [(0, otherwise)]))
 
         rate = along(self.rate_points, self.learning_rate) / self.learning_rate
+        entropy = along(self.entropy_points, self.entropy_coeff)
         return None, Pace(
-            rate * self.rate_scale(clock), along(self.entropy_points, self.entropy_coeff)
+            rate * self.rate_scale(clock), entropy + self.early_entropy * (1 - clock.progress)
         )
 
     def new_store(
@@ -319,7 +327,7 @@ class PPO(Learner):
             means = jnp.stack([value.ravel() for value in each.values()]) @ batch.weight.ravel()
             terms = dict(zip(each, means, strict=True))
             total = terms["actor"] + self.value_coeff * terms["critic"]
-            if self.entropy_coeff or self.entropy_points:
+            if self.entropy_coeff or self.entropy_points or self.early_entropy:
                 total -= pace.entropy_coeff * terms["entropy"]
             if state.penalty is not None:
                 total += state.penalty * terms["kl"]

@@ -9,17 +9,9 @@ from coterie.learners import LEARNERS
 from coterie.learners.base import BaseLearner, Learner
 
 _SHAPING = {
-    *(
-        "name",
-        "hidden",
-        "critic_hidden",
-        "shared_layers",
-        "activation",
-        "lstm",
-        "conv",
-        "layer_norm",
-    ),
-    *("normalise_observations", "observation_clip", "least_observation_std", "gsde"),
+    *("name", "hidden", "critic_hidden", "shared_layers", "activation", "conv", "gsde"),
+    *("lstm", "lstm_norm", "layer_norm"),
+    *("normalise_observations", "observation_clip", "least_observation_std"),
 }
 
 

@@ -195,13 +195,17 @@ def lone_role(env: Env, method: str) -> tuple[str, Role]:
 def play_episodes(
     env: Env, lineup: Lineup, episodes: Split, key: Array, gauge: Gauge | None = None
 ) -> tuple[Array, Array, Array, Any]:
-    """Each episode's returns, length, whether it failed, and the sum of the gauge's readings."""
-    plays = jax.vmap(lambda key: play_episode(env, lineup.actor, lineup.memory, key, gauge))(
-        episodes.keys(key)
-    )
-    return episodes.gather(
-        (plays.episode.returns, plays.episode.length, plays.failed, plays.gauged)
-    )
+    """Each episode's returns, length, whether it failed, and the sum of the gauge's readings.
+
+    Without a gauge, the last is what the environment measures.
+    """
+
+    def play(key: Array) -> tuple[Array, Array, Array, Any]:
+        end = play_episode(env, lineup.actor, lineup.memory, key, gauge)
+        figures = end.gauged if gauge else env.measure(end.episode.state)
+        return end.episode.returns, end.episode.length, end.failed, figures
+
+    return episodes.gather(jax.vmap(play)(episodes.keys(key)))
 
 
 def side_by_side(play: Callable[[Any, Array], Any], players: Any, key: Array) -> Any:
@@ -213,9 +217,10 @@ def side_by_side(play: Callable[[Any, Array], Any], players: Any, key: Array) ->
 
 
 def score(env: Env, lineup: Lineup, episodes: Split, key: Array) -> dict[str, Array]:
-    """Each agent's mean return, and the mean length, over episodes that did not fail."""
-    returns, length, failed, _ = play_episodes(env, lineup, episodes, key)
+    """Each agent's return, the length and the environment's figures, over sound episodes."""
+    returns, length, failed, figures = play_episodes(env, lineup, episodes, key)
     return {
+        **{name: jnp.nanmean(x.T, -1, where=~failed).T for name, x in figures.items()},
         "returns": jnp.mean(returns, 0, where=~failed[:, None]),
         "lengths": jnp.full(returns.shape[1], jnp.mean(length, where=~failed)),
         "failed_episodes": failed.sum(),

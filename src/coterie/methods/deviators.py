@@ -31,7 +31,6 @@ class Deviators:
         """`places` are the agents that get a deviator, by their numbers within each role."""
         self.env, self.learners = env, learners
         self.places = {name: np.array(numbers) for name, numbers in places.items()}
-        self.seats = [seat_numbers(env)[name][place] for name in places for place in places[name]]
         nobody = Lineup(lambda *_: (None, {}), None)
         self._forms = {name: self._solo(name, nobody, jnp.int32(0)) for name in places}
         self.round_steps = sum(len(places[name]) * x.round_steps for name, x in self._forms.items())
@@ -58,6 +57,9 @@ class Deviators:
             return trees.replace(state, learners={name: learner})
 
         return {name: copied(name, state) for name, state in states.items()}
+
+    def within(self, env: Env) -> "Deviators":
+        return Deviators(env, self.learners, {name: x.tolist() for name, x in self.places.items()})
 
     def networks(self, states: States) -> dict[str, Networks]:
         return {

@@ -65,7 +65,7 @@ class Solo(Method):
         members = [len(team.members) for team in teams]
         averaging = agents_to_members(env.roles, members)
         return result | {
-            "return": result["returns"].mean(),
+            "return": result.get("return", result["returns"].mean()),
             "returns": result["returns"] @ averaging,
             "lengths": result["lengths"] @ averaging,
         }
@@ -87,6 +87,7 @@ class SoloState(eqx.Module):
     carry: Annotated[Carry, per(BATCH)]
     learners: dict[str, LearnerState]  # by role, each [members]
     stores: Annotated[dict[str, Any], per(None)]  # [members]
+    legacy: dict[str, Array] | None = None  # the environment's, as the first team holds it
 
 
 class SoloTrainer(Trainer):
@@ -135,12 +136,23 @@ class SoloTrainer(Trainer):
             store = self.learners[name].new_store(networks, view, role, layout)
             return trees.repeat(store, len(self.members[name]))
 
-        return SoloState(carry, states, {name: new_store(name) for name in self._learning()})
+        stores = {name: new_store(name) for name in self._learning()}
+        return self.assembled(carry, states, stores, layout)
 
-    def timetable(self, clock: Clock) -> tuple[dict[str, Any], dict[str, Any]]:
+    def assembled(
+        self, carry: Carry, learners: dict[str, LearnerState], stores: Any, layout: Layout
+    ) -> SoloState:
+        if not (legacy := self.env.legacy(carry.episode.state)):
+            return SoloState(carry, learners, stores)
+        first = trees.take(layout.split(BATCH, self.pace.envs).gather(legacy), 0)
+        members = len(next(iter(self.members.values())))
+        return SoloState(carry, learners, stores, trees.repeat(first, members))
+
+    def timetable(self, clock: Clock) -> tuple[Any, dict[str, Any]]:
         tables = {name: learner.timetable(clock) for name, learner in self.learners.items()}
         cues = {name: tables[name][0] for name in self._learning()}
-        return cues, {name: tables[name][1] for name in self._learning()}
+        ticks = {name: tables[name][1] for name in self._learning()}
+        return (cues, self.env.timetable(clock)), ticks
 
     def advance(
         self, state: SoloState, tick: Any, key: Array, layout: Layout
@@ -160,13 +172,16 @@ class SoloTrainer(Trainer):
                 ticks[name],
                 member_keys(learn_key, members),
             )
-        return SoloState(carry, learners, stores), self.endings(transitions, layout)
+        return self.assembled(carry, learners, stores, layout), self.endings(transitions, layout)
 
     def collect(
         self, networks: dict[str, Networks], carry: Carry, cues: Any, key: Array, layout: Layout
     ) -> tuple[Carry, rollout.Transition]:
-        play = jax.vmap(lambda carry, key: self._play(networks, carry, cues, key))
-        return play(carry, layout.split(BATCH, self.pace.envs).keys(key))
+        (own_cues, tick), worlds = cues, layout.split(BATCH, self.pace.envs)
+        states = self.env.pooled(carry.episode.state, tick, worlds)
+        carry = trees.replace(carry, episode=trees.replace(carry.episode, state=states))
+        play = jax.vmap(lambda carry, key: self._play(networks, carry, own_cues, key))
+        return play(carry, worlds.keys(key))
 
     def endings(self, transitions: rollout.Transition, layout: Layout) -> Ending:
         ending = layout.split(BATCH, self.pace.envs).gather(transitions.ending)
@@ -199,6 +214,7 @@ class SoloTrainer(Trainer):
                 name,
                 role,
                 self.learners[name],
+                state.legacy if 0 in self.members[name] else None,
             )
             for name, role in self.env.roles.items()
         )

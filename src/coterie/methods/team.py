@@ -1,13 +1,14 @@
 """Members whose weights have one shape, stacked so that they compile and run as one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import equinox as eqx
 import numpy as np
+from jax import Array
 
 from coterie.analysis.history import Row, known_mean
 from coterie.core import trees
-from coterie.core.env import Role
+from coterie.core.env import Env, Role
 from coterie.core.errors import UserError
 from coterie.core.rollout import Record
 from coterie.learners.base import BaseLearner, LearnerState, Networks
@@ -19,14 +20,19 @@ class Team(eqx.Module):
     role_name: str = eqx.field(static=True)
     role: Role = eqx.field(static=True)
     learner: BaseLearner = eqx.field(static=True)
+    legacy: Mapping[str, Array] | None = None  # the environment's, in a run's first team; [members]
 
     def only(self, member: int) -> "Team":
         index = self.members.index(member)
-        networks = trees.take(self.networks, slice(index, index + 1))
-        return trees.replace(self, networks=networks, members=(member,))
+        return trees.replace(trees.take(self, slice(index, index + 1)), members=(member,))
 
     def policies_only(self) -> "Team":
         return trees.replace(self, networks=Networks(self.networks.policy))
+
+
+def as_trained(env: Env, teams: Sequence[Team]) -> Env:
+    """The environment with what it had learned beside one seed's teams, such as Saez's incomes."""
+    return env.inheriting(trees.take(teams[0].legacy, 0)) if teams[0].legacy else env
 
 
 def find_member(teams: Sequence[Team], member: int) -> Team:

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
-from coterie.core.spaces import Box, Composite, Space
+from coterie.core.spaces import Board, Box, Composite, Space
 
 _MOST_COLOURS = 4
+EMBEDDING = 4  # numbers that stand for an id on a board
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Image:
     width: int
     channels: int
     channels_first: bool = False
+    board: Board | None = None
 
     @property
     def stop(self) -> int:
@@ -35,8 +37,14 @@ class Image:
 
     def layers(self, channels: Sequence[int]) -> Iterator[tuple[int, int, int]]:
         """For each layer: its number of patches, the length of one, and its channels."""
-        height, width = self.height, self.width
-        for inputs, outputs in itertools.pairwise([self.channels, *channels]):
+        height, width, first = self.height, self.width, self.channels
+        if self.board:
+            first += (EMBEDDING - 1) * self.board.layers
+        for inputs, outputs in itertools.pairwise([first, *channels]):
+            if self.board:
+                height, width = (max(side - 3, 0) // 2 + 1 for side in (height, width))
+                yield height * width, 9 * inputs, outputs
+                continue
             stride = _stride(height, width)
             if stride > 1:
                 height, width = -(-height // stride) - 1, -(-width // stride) - 1
@@ -48,6 +56,8 @@ def images_in(space: Space, start: int = 0) -> tuple[Image, ...]:
     if isinstance(space, Composite):
         starts = itertools.accumulate((part.width for part in space.parts), initial=start)
         return tuple(itertools.chain(*map(images_in, space.parts, starts)))
+    if isinstance(space, Board):
+        return (Image(start, space.rows, space.columns, space.flags + space.layers, True, space),)
     if not isinstance(space, Box):
         return ()
     shape = (*space.shape, 1) if len(space.shape) == 2 and space.dtype == "uint8" else space.shape
@@ -56,6 +66,10 @@ def images_in(space: Space, start: int = 0) -> tuple[Image, ...]:
     if shape[0] <= _MOST_COLOURS < min(shape[1:]):
         return (Image(start, shape[1], shape[2], shape[0], channels_first=True),)
     return (Image(start, shape[0], shape[1], shape[2]),) if min(shape[:2]) >= 3 else ()
+
+
+def has_board(space: Space) -> bool:
+    return any(image.board for image in images_in(space))
 
 
 def spans_unit_range(space: Space) -> bool:
@@ -82,6 +96,22 @@ def patches(pixels: Array) -> Array:
     rows, columns = cells.shape[0] - window + 1, cells.shape[1] - window + 1
     offsets = itertools.product(range(window), repeat=2)
     return jnp.concatenate([cells[y : y + rows, x : x + columns] for y, x in offsets], -1)
+
+
+def board_patches(pixels: Array) -> Array:
+    """`patches` of 3×3, two apart. Only a board too small for one is padded."""
+    cells = jnp.pad(pixels, [(0, max(3 - side, 0)) for side in pixels.shape[:2]] + [(0, 0)])
+    rows, columns = cells.shape[0] - 2, cells.shape[1] - 2
+    corners = itertools.product(range(3), repeat=2)
+    return jnp.concatenate(
+        [lax.slice(cells, (y, x, 0), (y + rows, x + columns, cells.shape[2]), (2, 2, 1)) for y, x in corners], -1
+    )
+
+
+def with_ids_embedded(pixels: Array, board: Board, table: Array) -> Array:
+    """By a product, since the gradient of a gather is slow on a CPU."""
+    ids = pixels[..., board.flags :, None] == jnp.arange(board.ids)
+    return jnp.dstack([pixels[..., : board.flags], (ids @ table).reshape(*pixels.shape[:2], -1)])
 
 
 def _stride(height: int, width: int) -> int:

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from coterie.core import trees
-from coterie.nets.convolution import Image, patches
+from coterie.nets.convolution import EMBEDDING, Image, board_patches, patches, with_ids_embedded
 
 Activation = Literal["relu", "tanh"]
 
@@ -71,6 +71,7 @@ class Stem(eqx.Module):
 
     filters: tuple[tuple[Dense, ...], ...]
     images: tuple[Image, ...] = eqx.field(static=True)
+    embedding: Array | None = None  # [ids, EMBEDDING], for boards
 
     @classmethod
     def create(cls, images: Sequence[Image], channels: Sequence[int], key: Array) -> Self:
@@ -79,17 +80,30 @@ class Stem(eqx.Module):
             # He et al.'s variance, 2 / inputs, whichever side of the matrix is the longer.
             return dense_layers(sizes, key, [math.sqrt(2 * max(a, b) / a) for a, b in sizes])
 
-        return cls(tuple(map(filters, images, jax.random.split(key, len(images)))), tuple(images))
+        made, table = tuple(map(filters, images, jax.random.split(key, len(images)))), None
+        if ids := max(image.board.ids if image.board else 0 for image in images):
+            table = jax.random.uniform(key, (ids, EMBEDDING), minval=-0.05, maxval=0.05)
+        return cls(made, tuple(images), table)
 
     def __call__(self, x: Array) -> Array:
         parts, done = [], 0
         for image, filters in zip(self.images, self.filters, strict=True):
-            pixels = image.pixels(x)
+            pixels, cut = image.pixels(x), board_patches if image.board else patches
+            if image.board and self.embedding is not None:
+                pixels = with_ids_embedded(pixels, image.board, self.embedding[: image.board.ids])
             for layer in filters:
-                pixels = jax.nn.relu(layer(patches(pixels)))
+                pixels = jax.nn.relu(layer(cut(pixels)))
             parts += [x[done : image.start], pixels.ravel()]
             done = image.stop
         return jnp.concatenate([*parts, x[done:]])
+
+
+class LayerNorm(eqx.Module):
+    scale: Array
+    shift: Array
+
+    def __call__(self, x: Array) -> Array:
+        return jax.nn.standardize(x) * self.scale + self.shift
 
 
 class Network(eqx.Module):
@@ -101,6 +115,7 @@ class Network(eqx.Module):
     activation: Activation = eqx.field(static=True)
     layer_norm: bool = eqx.field(static=True)
     stem: Stem | None = None
+    norm: LayerNorm | None = None  # of the LSTM's input
 
     @classmethod
     def create(
@@ -117,6 +132,7 @@ class Network(eqx.Module):
         images: Sequence[Image] = (),
         conv: Sequence[int] = (),
         glorot: bool = False,
+        lstm_norm: bool = False,
     ) -> Self:
         stem = None
         if images and conv:
@@ -133,7 +149,8 @@ class Network(eqx.Module):
             chosen = [math.sqrt(2 * max(a, b) / (a + b)) for a, b in sizes]
         made = dense_layers(sizes, key, chosen)
         cell = made[-2] if lstm else None
-        return cls(made[: len(hidden)], cell, made[-1], activation, layer_norm, stem)
+        norm = LayerNorm(jnp.ones(widths[-1]), jnp.zeros(widths[-1])) if lstm_norm else None
+        return cls(made[: len(hidden)], cell, made[-1], activation, layer_norm, stem, norm)
 
     def blank_memory(self) -> Array | None:
         """The LSTM's hidden and cell states, `[2, width]`."""
@@ -148,7 +165,7 @@ class Network(eqx.Module):
             x = self.stem(x)
         for layer in self.layers:
             x = self._activated(layer(x))
-        return x
+        return self.norm(x) if self.norm else x
 
     def embed_rows(self, rows: Array) -> Array:
         """`embed` for a batch that is differentiated."""

@@ -15,7 +15,7 @@ from coterie.core.env import Env
 from coterie.core.host import finish
 from coterie.core.layout import BATCH, SEED, Layout
 from coterie.methods.base import Method
-from coterie.methods.team import Team
+from coterie.methods.team import Team, as_trained
 from coterie.runs.config import Scoring
 from coterie.runs.keys import Purpose, as_words, key_for, padded_seeds
 from coterie.runs.referee import Challenger
@@ -33,8 +33,8 @@ class Evaluator:
         self._seeds = padded_seeds(seeds, layout)
 
         def one_seed(teams: Sequence[Team], seed: Array, step: Array) -> dict[str, Array]:
-            key = key_for(seed, Purpose.EVALUATE, step)
-            return method.evaluate(self._env, teams, episodes, key, greedy=options.greedy)
+            key, world = key_for(seed, Purpose.EVALUATE, step), as_trained(self._env, teams)
+            return method.evaluate(world, teams, episodes, key, greedy=options.greedy)
 
         split = PartitionSpec(SEED)
         self._evaluate: Any = jax.jit(
@@ -64,7 +64,15 @@ class Evaluator:
         padded = trees.take(teams, np.minimum(np.arange(len(self._seeds)), self._count - 1))
         results = jax.device_get(finish(self._evaluate(padded, self._seeds, as_words(step))))
         self._env.release()
-        return [plain(trees.take(results, seed)) for seed in range(self._count)]
+        return [spelled_out(plain(trees.take(results, seed))) for seed in range(self._count)]
+
+
+def spelled_out(result: Row) -> Row:
+    named: Row = {}
+    for name, value in result.items():
+        each = enumerate(value) if "{}" in name else [(0, value)]
+        named |= {name.replace("{}", str(index)): entry for index, entry in each}
+    return named
 
 
 def evaluator_for(

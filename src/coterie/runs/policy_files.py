@@ -14,7 +14,7 @@ from coterie.core.devices import seed_key
 from coterie.core.env import Role
 from coterie.core.files import atomically
 from coterie.core.options import described, parse
-from coterie.core.spaces import Box, Composite, Discrete, MultiDiscrete
+from coterie.core.spaces import Board, Box, Composite, Discrete, MultiDiscrete
 from coterie.envs.arenas.ant_frame import AntFrame
 from coterie.learners import LEARNERS
 from coterie.learners.base import Networks
@@ -48,7 +48,9 @@ def load_teams(path: Path, vet: Callable[[str], None]) -> tuple[tuple[Team, ...]
             skeleton = trees.replace(skeleton, critic=Critics(skeleton.critic.twins * streams))
         leading = (file.details["seeds"], len(details["members"]))
         networks = file.read_like(skeleton, f"{index}.networks.", leading)
-        teams.append(Team(networks, tuple(details["members"]), details["role"], role, learner))
+        prefix, members = f"{index}.legacy.", tuple(details["members"])
+        legacy = {x.removeprefix(prefix): file.read(x) for x in file.checksums if x.startswith(prefix)}
+        teams.append(Team(networks, members, details["role"], role, learner, legacy or None))
     return tuple(teams), file.details["step"]
 
 
@@ -68,6 +70,8 @@ def space_from_json(data: Mapping[str, Any]) -> Any:
             return Discrete(data["size"])
         case "multi_discrete":
             return MultiDiscrete(data["sizes"])
+        case "board":
+            return Board(**{key: value for key, value in data.items() if key != "kind"})
         case "ant_frame":
             return AntFrame(data["observed"], data["goal"])
     parts = data["parts"]

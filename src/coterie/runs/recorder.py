@@ -20,6 +20,10 @@ from coterie.runs.referee import Referee, judge_of
 from coterie.runs.saved import Run
 
 _FAILURE = "a non-finite observation or reward"
+_MISHAPS = {
+    "failed_episodes": f"An episode ended in {_FAILURE}",
+    "unknown_gains": "A gain was not finite, so its multiplier stayed",
+}
 
 
 class Recorder:
@@ -64,12 +68,9 @@ class Recorder:
             row |= {f"eval/{key}": value for key, value in result.items()}
             if row.get("failed_episodes") and not row["episodes"] and result["return"] is None:
                 raise UserError(f"env: every episode so far ended in {_FAILURE}. Try check_env.")
-        if not self._latest("failed_episodes") and any(row.get("failed_episodes") for row in rows):
-            self._note(f"An episode ended in {_FAILURE}. `failed_episodes` counts such episodes.")
-        if not self._latest("unknown_gains") and any(row.get("unknown_gains") for row in rows):
-            self._note(
-                "A gain was not finite, so its multiplier stayed. `unknown_gains` counts them."
-            )
+        for key, mishap in _MISHAPS.items():
+            if any(row.get(key) for row in rows) and not self._latest(key):
+                self._note(f"{mishap}. `{key}` counts how often.")
         self.logs.add_rows(rows)
 
     def save_policies(self, view: Any, step: int) -> None:

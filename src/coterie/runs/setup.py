@@ -15,7 +15,7 @@ from coterie.learners import LEARNERS
 from coterie.learners.base import BaseLearner
 from coterie.methods import METHODS
 from coterie.methods.base import Method
-from coterie.nets.convolution import images_in, spans_unit_range
+from coterie.nets.convolution import has_board, images_in, spans_unit_range
 from coterie.runs.config import BUDGETS, SECTIONS, Config
 from coterie.runs.grids import dotted
 from coterie.runs.sources import Settings
@@ -68,9 +68,8 @@ def build_setup(settings: Settings, earlier: Config | None = None) -> Setup:
             f"{method_section['name']}. Try {method.usual_learner(env)}."
         )
     full = {"env": env_section, "learner": learner_section, "method": method_section}
-    unset = {
-        k: v for k, v in method.usual_evaluation.items() if k not in config.eval.model_fields_set
-    }
+    scoring = env.usual_evaluation | method.usual_evaluation
+    unset = {key: x for key, x in scoring.items() if key not in config.eval.model_fields_set}
     full = described(full) | {"eval": config.eval.model_copy(update=unset)}
     return Setup(config.model_copy(update=full), env, learner, method)
 
@@ -135,7 +134,9 @@ def _for_images(env: Env, given: Settings, earlier: Config | None) -> dict[str, 
         keys = {"conv", "normalise_observations"} & earlier.learner.keys()
         return {key: earlier.learner[key] for key in keys}
     # Statistics for each pixel would make one shape look different in each place.
-    as_it_is = given.get("conv", True) and all(map(spans_unit_range, spaces))
+    as_it_is = given.get("conv", True) and (
+        all(map(spans_unit_range, spaces)) or any(map(has_board, spaces))
+    )
     return {"conv": (16, 32), **({"normalise_observations": False} if as_it_is else {})}
 
 

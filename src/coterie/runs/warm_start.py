@@ -7,6 +7,7 @@ import numpy as np
 
 from coterie.core import trees
 from coterie.core.errors import UserError, suggestion
+from coterie.learners.base import Networks
 from coterie.methods.team import Team, find_member
 from coterie.nets.layers import Network
 from coterie.runs.saved import Run
@@ -38,10 +39,13 @@ def borrowed_weights(start_from: str | Mapping[str, str], teams: Sequence[Team])
 
 def with_borrowed(teams: Sequence[Team], borrowed: Mapping[int, Team]) -> tuple[Team, ...]:
     """Critics that the source lacks, as for another reward stream, stay as they are."""
+
+    def filled(team: Team, given: Networks) -> Team:
+        networks = jax.tree.map(lambda own, x: own if x is None else x, team.networks, given)
+        return trees.replace(team, networks=networks)
+
     return tuple(
-        jax.tree.map(lambda own, given: own if given is None else given, team, borrowed[index])
-        if index in borrowed
-        else team
+        filled(team, borrowed[index].networks) if index in borrowed else team
         for index, team in enumerate(teams)
     )
 
@@ -68,7 +72,7 @@ def _borrow(team: Team, our_members: list[int], source: Run) -> Team:
             for seed in range(count)
         ]
     )
-    return jax.tree.unflatten(jax.tree.structure(team), stacked)
+    return trees.replace(team, networks=jax.tree.unflatten(jax.tree.structure(team.networks), stacked))
 
 
 def _members_of(teams: Sequence[Team], role: str) -> list[int]:

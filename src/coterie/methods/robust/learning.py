@@ -82,7 +82,7 @@ class Opposition(SoloTrainer):
             learners[name] = update(learners[name], batch, ticks[name], keys)
         if self.fixed_planner:
             learners[self.planner] = _with_policy(learners[self.planner], snapshot[self.planner])
-        return SoloState(carry, learners, stores), self.endings(steps, layout)
+        return self.assembled(carry, learners, stores, layout), self.endings(steps, layout)
 
     def _mixed(self, batch: Batch, planners: Batch, multipliers: Array) -> Batch:
         members, envs, time = len(batch.advantage), self.pace.envs, self.pace.round_length

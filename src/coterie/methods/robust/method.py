@@ -16,6 +16,7 @@ from coterie.core.errors import UserError, suggestion
 from coterie.core.layout import Split
 from coterie.core.rollout import Gauge
 from coterie.envs.check import extras_of
+from coterie.envs.economy.env import Economy
 from coterie.envs.finite import FiniteGame
 from coterie.envs.mechanisms.one_shot import OneShot
 from coterie.learners.base import Learner, Networks
@@ -40,6 +41,9 @@ class Robust(RobustOptions, Solo):
     usual_evaluation: ClassVar[dict[str, Any]] = {"episodes": 32, "greedy": False}
     usual_learning: ClassVar[dict[str, Any]] = {"normalise_advantages": False}
     learns_with = PPO
+
+    def prepared(self, env: Env, load_member: LoadMember) -> Env:
+        return env.with_planner() if isinstance(env, Economy) else env
 
     def trainer(self, env: Env, learner: Learner, load_member: LoadMember) -> RobustTrainer:
         self._check(env)

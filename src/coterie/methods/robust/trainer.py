@@ -28,7 +28,7 @@ from coterie.methods.robust.learning import Opposition
 from coterie.methods.robust.options import RobustOptions
 from coterie.methods.seating import by_agent
 from coterie.methods.solo import SoloState, everyone
-from coterie.methods.team import Team
+from coterie.methods.team import Team, as_trained
 
 Snapshot = dict[str, Networks]
 
@@ -109,7 +109,8 @@ class RobustTrainer(Trainer):
         self, state: RobustState, snapshot: Snapshot, tick: Any, key: Array, layout: Layout
     ) -> tuple[RobustState, Array, Array]:
         """Each agent's return under the snapshot, and its return if it alone deviates."""
-        env, options, seated = self.env, self.options, by_agent(self.env.roles, snapshot)
+        env, options = as_trained(self.env, self.teams(state)), self.options
+        seated = by_agent(env.roles, snapshot)
         if not self.deviators:
             assert isinstance(env, FiniteGame)
             returns, regrets = exact_gains(env, strategies(env, seated, greedy=False), self.seats)
@@ -120,7 +121,7 @@ class RobustTrainer(Trainer):
         learn_key, play_key = jax.random.split(key)
         rounds, episodes = options.deviator_iterations, layout.split(BATCH, options.gain_episodes)
         states = self.deviators.advance(states, lineup, tick, rounds, learn_key, layout)
-        pairs = self.deviators.returns(states, seated, lineup, episodes, play_key)
+        pairs = self.deviators.within(env).returns(states, seated, lineup, episodes, play_key)
         own, deviated = pairs.mean(2, where=jnp.isfinite(pairs).all(1, keepdims=True)).T
         state = trees.replace(state, deviators=states)
         if (
