@@ -199,6 +199,8 @@ class MultiDiscrete(ActionSpace):
 
     def as_rows(self, flat: Array, fill: Any) -> Array:
         """`[width]` as `[choices, largest size]`, with short rows filled out."""
+        if len(set(self.sizes)) == 1:
+            return flat.reshape(len(self.sizes), -1)
         columns = np.arange(max(self.sizes))
         index = np.cumsum((0, *self.sizes[:-1]))[:, None] + columns
         exists = columns < np.array(self.sizes)[:, None]

@@ -39,7 +39,7 @@ def our_action_space(space: gym.Space[Any]) -> ActionSpace:
 def their_space(space: Space) -> gym.Space[Any]:
     match space:
         case Board():
-            return to_gymnasium_space(space.box)
+            return their_space(space.box)
         case Box():
             low, high = (
                 np.clip(x, 0, 255).astype(np.uint8) if space.dtype == "uint8" else x

@@ -63,7 +63,7 @@ def holdings(rules: Rules, workers: Workers, orders: Array) -> Holdings:
 
 def over_slots(combine: jnp.ufunc, values: Array) -> Array:
     """Reducing along a short last axis is slow on a CPU, so it is written out."""
-    if values.shape[-1] > 8:
+    if values.shape[-1] > 10:
         return combine.reduce(values, -1).astype(values.dtype)
     result = values[..., 0]
     for slot in range(1, values.shape[-1]):
@@ -72,11 +72,13 @@ def over_slots(combine: jnp.ufunc, values: Array) -> Array:
 
 
 def counts(rules: Rules, orders: Array) -> Array:
-    """`[workers, asks then bids, goods, prices]`: how many orders stand at each."""
+    """For each worker, its orders at each price: asks then bids, for stone then wood."""
     price = np.arange(rules.prices, dtype=np.int32)
-    wanted = np.stack([price - rules.prices, price + 1])[:, None, :, None]
-    level = jnp.where(orders > 0, (orders >> _PRICE_SHIFT) + 1, orders >> _PRICE_SHIFT)
-    return over_slots(jnp.add, jnp.int32(level.swapaxes(0, 1)[:, None, :, None] == wanted))
+    wanted = np.stack([price - rules.prices, price + 1])[:, None]
+    level = (orders >> _PRICE_SHIFT) + (orders > 0)
+    apart = 4 * rules.prices * np.arange(2, dtype=np.int32)[:, None]  # so that goods never match
+    held = trees.settled((level + apart[..., None]).swapaxes(0, 1).reshape(rules.n_agents, 1, -1))
+    return trees.settled(over_slots(jnp.add, jnp.int32(held == (wanted + apart).reshape(-1, 1))))
 
 
 def market_rates(market: Market) -> Array:

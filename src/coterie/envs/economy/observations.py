@@ -34,7 +34,7 @@ def planner_space(rules: Rules) -> Space:
 
 def of_workers(rules: Rules, state: World, around: Array, free: Holdings) -> dict[str, Array]:
     workers, count = state.workers, rules.n_agents
-    own = market.counts(rules, state.market.orders).reshape(count, -1)
+    own = market.counts(rules, state.market.orders)
     shared = _Shared(rules, state, free)
     everyone = [trees.repeat(x, count) for x in (shared.prices, shared.history, shared.taxes)]
     parts = [
@@ -52,7 +52,7 @@ def of_workers(rules: Rules, state: World, around: Array, free: Holdings) -> dic
 
 def of_planner(rules: Rules, state: World, free: Holdings) -> dict[str, Array]:
     shared, taxes = _Shared(rules, state, free), state.taxes
-    orders = market.counts(rules, state.market.orders).sum(0).ravel()
+    orders = market.counts(rules, state.market.orders).sum(0)
     flat = [orders, shared.prices, shared.history, shared.taxes, shared.clock, jnp.zeros(3)]
     each = [shared.rate, taxes.last_income / rules.period, taxes.last_rate, shared.inventory]
     seen = {"flat": jnp.float32(jnp.concatenate(flat)), "time": shared.time}
@@ -109,6 +109,7 @@ def _space(rules: Rules, width: int, board: tuple[int, int, int] | None, **more:
 
 def _board(tiles: Array, channels: int, me: Array | None = None) -> Array:
     """The map's channels, then house owners and workers by id. A worker's own id is 1."""
-    shifts = np.array([*range(channels), OWNER_SHIFT, WORKER_SHIFT], np.int32)[:, None, None]
-    board = tiles >> shifts & np.where(shifts < OWNER_SHIFT, 1, 255).astype(np.int32)
-    return jnp.uint8(board if me is None else jnp.where(board == me, 1, board))
+    shifts = np.array([*range(channels), OWNER_SHIFT, WORKER_SHIFT], np.int32)[:, None]
+    board = trees.settled(tiles.ravel()) >> shifts & np.where(shifts < OWNER_SHIFT, 1, 255).astype(np.int32)
+    board = jnp.uint8(board if me is None else jnp.where(board == me, 1, board))
+    return trees.settled(board).reshape(-1, *tiles.shape)

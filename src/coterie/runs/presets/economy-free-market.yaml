@@ -1,5 +1,5 @@
 # Four workers gather, trade and build, with no taxes.
-env: {name: economy, tax_model: free-market, phase_one: 0.3}
+env: {name: economy, tax_model: free-market, phase_one: 0.4}
 learner:
   name: ppo
   hidden: [64, 64]
@@ -16,4 +16,4 @@ learner:
   entropy_coeff: 0.025
   value_coeff: 0.5
   max_grad_norm: 10
-steps: 4e7
+steps: 12e6
