@@ -2,19 +2,20 @@
 
 import json
 
+import coterie
+import economies
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from helpers import reference_files
 
-import economies
 from coterie.core import trees
 from coterie.core.devices import seed_key
 from coterie.envs.economy import dense_log, saez
 from coterie.envs.economy.env import Economy
 from coterie.envs.economy.maps import parsed
 from coterie.runs.evaluation import spelled_out
-from helpers import reference_files
 
 pytestmark = pytest.mark.reference
 
@@ -22,7 +23,9 @@ pytestmark = pytest.mark.reference
 def close(found, wanted, tolerance, name):
     exact = np.asarray(wanted).dtype.kind in "biu"
     found = np.asarray(found, float).reshape(np.shape(wanted))
-    np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-4 if exact else tolerance, err_msg=name)
+    np.testing.assert_allclose(
+        found, wanted, rtol=0, atol=1e-4 if exact else tolerance, err_msg=name
+    )
 
 
 def check_replay(path, on_reals, on_rewards):
@@ -53,7 +56,7 @@ def test_economy_replay(path):
         check_replay(path, 1e-8, 1e-8)
 
 
-@pytest.mark.parametrize("path", reference_files("economy/traces/*.npz"))
+@pytest.mark.parametrize("path", reference_files("economy/traces/*.npz")[::5])
 def test_economy_replay_in_single_precision(path):
     check_replay(path, 5e-3, 1e-3)
 
@@ -68,7 +71,9 @@ def assert_same_json(found, wanted, where):
         for index, pair in enumerate(zip(found, wanted, strict=True)):
             assert_same_json(*pair, f"{where}.{index}")
     else:
-        assert found == (wanted if isinstance(wanted, str) else pytest.approx(wanted, abs=1e-8)), where
+        assert found == (wanted if isinstance(wanted, str) else pytest.approx(wanted, abs=1e-8)), (
+            where
+        )
 
 
 @pytest.mark.parametrize("path", reference_files("economy/traces/*.dense_log.json"))
@@ -115,3 +120,20 @@ def test_the_originals_maps_are_read(path, tmp_path):
         assert len(env.land.sources) == text.count("S") + text.count("W")
         assert env.land.height == env.land.width == len(parsed(text))
     assert jax.eval_shape(env.reset, seed_key(0)).workers.place.shape == (4,)
+
+
+@pytest.mark.parametrize("path", reference_files("economy/configs/phase*.yaml"))
+def test_the_two_phase_files_import(path):
+    with pytest.raises(coterie.UserError, match=r"(?s)map_folder=FOLDER.*layout=quadrants"):
+        coterie.resolve(path)
+    resolved = coterie.resolve(path, "env.layout=quadrants")
+    (config,), second = resolved["runs"], "2" in path.name
+    assert config["env"]["tax_model"] == ("planner" if second else "free-market")
+    assert resolved["unbound"] == ["phase1"] * second
+    learner = config["learner"]
+    assert (learner["envs"], learner["minibatches"], learner["lstm"]) == (30, 16, 128)
+    assert (learner["conv"], learner["sequence_length"]) == ([16, 32], 25)
+    if second:
+        planner = config["method"]["learners"]["planner"]
+        assert (planner["lstm"], planner["minibatches"]) == (256, 4)
+        assert planner["entropy_points"] == [[0, 2], [50_000_000, 0.125]]

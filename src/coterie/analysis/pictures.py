@@ -1,6 +1,6 @@
 """What a method wants drawn. The report does the drawing, so methods need no plotting library."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +26,7 @@ class Curves:
     curves: Sequence[Curve]
     compressed: bool = False  # logarithmic beyond ±1, so that small values show beside large ones
     along: str = "steps"
+    marked: bool = False  # a dot on each point
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,17 @@ class Points:
     numbered: bool = False
 
 
-Picture = Curves | Shares | Points
+@dataclass(frozen=True)
+class Clouds:
+    """Groups of points, over lines along which the product of the two values is constant."""
+
+    title: str
+    across: str
+    up: str
+    groups: Mapping[str, np.ndarray]  # each [points, 2]
+
+
+Picture = Curves | Shares | Points | Clouds
 
 
 def curves(

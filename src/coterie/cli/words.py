@@ -5,9 +5,12 @@ import shutil
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 _MOST_LIST_ITEMS, _MOST_TASK_ROWS = 8, 200
+
+_SOCIAL = ("social/productivity", "social/equality")  # of an economy's many figures
 
 Result = dict[str, Any]
 
@@ -35,11 +38,11 @@ def results(result: Result) -> str:
     dull = {"lengths", "against", "tournament", "descriptors", "adaptation"}
     if not any(row.get("failed_episodes") for row in final):
         dull.add("failed_episodes")
-    keys = [
-        key for key in final[0] if key not in dull and (key != "returns" or len(final[0][key]) > 1)
-    ]
+    if len(final[0].get("returns", ())) == 1:
+        dull.add("returns")
+    keys = [key for key in final[0] if key not in dull and ("/" not in key or key in _SOCIAL)]
     table = _table([keys, *([_cell(row[key]) for key in keys] for row in final)])
-    details = {"against": _bouts, "adaptation": _adaptation}
+    details = {"against": _bouts, "adaptation": _adaptation, "by_skill/pay": _by_skill}
     return "\n\n".join([table, *(say(final) for key, say in details.items() if key in final[0])])
 
 
@@ -61,7 +64,7 @@ def comparison(result: Result) -> str:
         [f"{r['run']} - {r['against']}", r["score"], f"{r['value']:+,.2f}", interval_text(r)]
         for r in result["differences"]
     ]
-    return f"{_table(rows)}\n\nReport: {result['report']}"
+    return "\n\n".join([_table(rows), *result["notes"], f"Report: {result['report']}"])
 
 
 def audit(result: Result) -> str:
@@ -123,6 +126,8 @@ def stress(result: Result) -> str:
 
 
 def video(result: Result) -> str:
+    if "dense_log" in result:
+        return f"Wrote {result['dense_log']}: {result['steps']} steps."
     if "makespan" in result:
         return f"Wrote {result['video']}: makespan {result['makespan']:.6g}."
     if "winner" in result:
@@ -198,6 +203,16 @@ def _adaptation(final: Sequence[Result]) -> str:
             for level in zip(*(test[key] for key in columns), strict=True):
                 rows.append([str(result["seed"]), name, *map(_cell, level)])
     return _table(rows)
+
+
+def _by_skill(final: Sequence[Result]) -> str:
+    names = ("pay", "houses", "collected", "sold", "bought", "net_tax", "wealth", "utility")
+    ranks = len(final[0]["by_skill/pay"])
+    rows = [
+        [f"{fmean(seed[f'by_skill/{name}'][rank] for seed in final):.1f}" for name in names]
+        for rank in sorted({step * (ranks - 1) // 7 for step in range(8)})
+    ]
+    return _table([names, *rows])
 
 
 def _interval(row: Result, form: str = "{} to {}") -> str:

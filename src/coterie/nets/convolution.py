@@ -104,7 +104,11 @@ def board_patches(pixels: Array) -> Array:
     rows, columns = cells.shape[0] - 2, cells.shape[1] - 2
     corners = itertools.product(range(3), repeat=2)
     return jnp.concatenate(
-        [lax.slice(cells, (y, x, 0), (y + rows, x + columns, cells.shape[2]), (2, 2, 1)) for y, x in corners], -1
+        [
+            lax.slice(cells, (y, x, 0), (y + rows, x + columns, cells.shape[2]), (2, 2, 1))
+            for y, x in corners
+        ],
+        -1,
     )
 
 

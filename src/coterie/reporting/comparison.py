@@ -12,7 +12,10 @@ from coterie.analysis.intervals import Estimate, difference, estimate
 from coterie.analysis.pictures import Curve, Curves
 from coterie.runs.saved import Run
 
+_SOCIAL_SCORES = ("return", "social/productivity", "social/equality")
 _TITLES = {
+    "eval/social/productivity": ("Productivity in evaluation", "coin of all workers"),
+    "eval/social/equality": ("Equality in evaluation", "equality"),
     "eval/return": ("Return in evaluation", "return"),
     "train/return": ("Return in training", "return"),
     "train/length": ("Episode length in training", "steps in an episode"),
@@ -85,16 +88,21 @@ def member_curves(run: Run) -> list[Curves]:
     return [Curves("Each member's return in evaluation", "return", curves)]
 
 
-def seed_scores(run: Run) -> dict[str, list[float]]:
-    """Read from the log, so that a run that is still going has them too."""
+def last_evaluations(run: Run) -> list[Row]:
+    """Each seed's, read from the log, so that a run that is still going has them too."""
     results = []
     for history in run.histories:
         if evaluated := [row for row in history if "eval/return" in row]:
             last = {key.removeprefix("eval/"): value for key, value in evaluated[-1].items()}
             results.append(last | plain(run.method.conclude(history)))
-    scores = {
-        name: [r[name] for r in results if r.get(name) is not None] for name in run.method.scores
-    }
+    return results
+
+
+def seed_scores(run: Run) -> dict[str, list[float]]:
+    results = last_evaluations(run)
+    social = results and _SOCIAL_SCORES[-1] in results[0]
+    names = _SOCIAL_SCORES if social else run.method.scores
+    scores = {name: [r[name] for r in results if r.get(name) is not None] for name in names}
     return {name: values for name, values in scores.items() if values}
 
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from coterie.analysis.intervals import mean_curve
-from coterie.analysis.pictures import Curves, Picture, Points, Shares
+from coterie.analysis.pictures import Clouds, Curves, Picture, Points, Shares
 from coterie.core.colours import COLOURS
 from coterie.core.files import as_csv
 
@@ -30,7 +30,7 @@ def draw(picture: Picture) -> tuple[str, str]:
     """Its SVG and its CSV."""
     with mpl.rc_context(STYLE):
         figure = Figure(figsize=(5.6, 3.5))
-        painters: Any = {Curves: _curves, Shares: _shares, Points: _points}
+        painters: Any = {Curves: _curves, Shares: _shares, Points: _points, Clouds: _clouds}
         table = painters[type(picture)](figure, picture)
         svg = io.StringIO()
         figure.savefig(
@@ -54,7 +54,7 @@ def _curves(figure: Figure, picture: Curves) -> list[Sequence[Any]]:
         known = np.flatnonzero(np.isfinite(mean.value))
         shown = known[np.linspace(0, len(known) - 1, min(len(known), _MOST_POINTS), dtype=int)]
         dash, colour = divmod(index, len(COLOURS))
-        style: Any = {"color": COLOURS[colour], "marker": "o" if len(shown) < 3 else ""}
+        style: Any = {"color": COLOURS[colour], "marker": "o" * (len(shown) < 3 or picture.marked)}
         style |= (
             {"color": "black", "ls": "--", "marker": ""}
             if curve.guide
@@ -90,6 +90,23 @@ def _points(figure: Figure, picture: Points) -> list[Sequence[Any]]:
     axes.margins(0.12)
     axes.grid(alpha=0.2)
     return [picture.axes, *picture.values.tolist()]
+
+
+def _clouds(figure: Figure, picture: Clouds) -> list[Sequence[Any]]:
+    axes, groups = figure.add_axes((0.16, 0.15, 0.81, 0.81)), picture.groups.items()
+    dots = [
+        axes.scatter(*points.T, 50, COLOURS[index % len(COLOURS)], zorder=2)
+        for index, points in enumerate(picture.groups.values())
+    ]
+    axes.margins(0.25)
+    across, up = np.linspace(*axes.get_xlim()), np.linspace(*axes.get_ylim())
+    axes.contour(across, up, np.outer(up, across), colors="#dddddd", linewidths=1, zorder=1)
+    axes.set(xlabel=picture.across, ylabel=picture.up)
+    if len(dots) <= _MOST_LEGEND_ENTRIES:
+        labels = [shortened(label, 40) for label in picture.groups]
+        axes.legend(dots, labels, framealpha=0.7, edgecolor="none", fontsize=10)
+    rows = [(label, *point) for label, points in groups for point in points.tolist()]
+    return [("run", picture.across, picture.up), *rows]
 
 
 def _shares(figure: Figure, picture: Shares) -> list[Sequence[Any]]:

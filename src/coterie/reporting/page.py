@@ -14,6 +14,7 @@ from coterie.core.files import as_csv, write_text
 from coterie.core.yaml_text import dump_yaml
 from coterie.reporting.adaptation import adaptation_curves
 from coterie.reporting.comparison import compare, labelled, member_curves, metric_curves
+from coterie.reporting.economy import different_worlds, regime_pictures, skill_pictures
 from coterie.reporting.figures import draw
 from coterie.reporting.tournament import tournament_pictures
 from coterie.runs.saved import Run
@@ -50,9 +51,12 @@ def write_report(runs: Sequence[Run], path: Path, notes: Sequence[str] = ()) -> 
         "<p><i>return</i> and other scores are from the last evaluation; "
         "<i>average_reward</i> is the mean return of them all.</p>"
     )
+    notes = [*notes, *different_worlds(named)]
     page.notes(notes)
     page.table("Scores", comparison["scores"])
     page.table("Differences", comparison["differences"])
+    page.figures("Tax regimes", regime_pictures(named))
+    page.figures("By skill", skill_pictures(named))
     page.figures("Learning", metric_curves(named, ["eval/return", "train/return", "train/length"]))
     for label, run in named.items() if len(named) <= _MOST_RUNS_IN_DETAIL else ():
         own = run.method.pictures(run.histories)
@@ -66,7 +70,7 @@ def write_report(runs: Sequence[Run], path: Path, notes: Sequence[str] = ()) -> 
     for label, run in named.items():
         config = escape(dump_yaml(run.config.as_dict()))
         page.add(f"<details><summary>{escape(label)}</summary><pre>{config}</pre></details>")
-    return {"report": str(path), "files": str(page.write(path)), **comparison}
+    return {"report": str(path), "files": str(page.write(path)), "notes": notes, **comparison}
 
 
 def interval_text(row: Row) -> str:

@@ -19,7 +19,7 @@ from coterie.envs.finite import FiniteGame
 from coterie.envs.mechanisms.one_shot import OneShot
 from coterie.methods import exact
 from coterie.methods.probe import Probe
-from coterie.methods.team import Team
+from coterie.methods.team import Team, as_trained
 from coterie.runs.config import Scoring, Seed
 from coterie.runs.errands import run_errand
 from coterie.runs.progress import ProgressBar
@@ -61,6 +61,7 @@ def audit_run(run: Run, env: Env, options: AuditOptions, bar: ProgressBar) -> li
             "epsilon is for the worst case of a one-shot game, which this is not. Drop it."
         )
     run.member(options.member)
+    env = as_trained(env, run.teams_of(None))
     seats = [(name, seat) for name in method.deviating(env) for seat in seat_numbers(env)[name]]
     solvable = exact.is_solvable(env, method.seated(env, run.teams_of(None)))
     played = _strategies(run, env, options) if solvable else None

@@ -50,6 +50,8 @@ class Logging(Options):
     """Write every training episode to `episodes.csv`."""
     report: bool = True
     """Write `report.html` at the end."""
+    beside: Annotated[tuple[Annotated[str, BeforeValidator(described)], ...], Listed] = ()
+    """Other runs for it to show, such as baselines."""
     tensorboard: bool = False
     """Write TensorBoard events to `tensorboard/`."""
     wandb: Annotated[WandB | None, BeforeValidator(_switched)] = None

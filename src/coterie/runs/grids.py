@@ -11,7 +11,8 @@ from typing import Any
 
 from coterie.core.errors import UserError, suggestion
 from coterie.core.options import described
-from coterie.runs import original
+from coterie.runs.original import config as original
+from coterie.runs.original.sections import Remarks
 from coterie.runs.sources import Settings, overlaid, read_overrides
 
 SWEEP, MOST_RUNS = "SWEEP", 10_000
@@ -34,7 +35,7 @@ class Point:
 @dataclass(frozen=True)
 class Grid:
     points: list[Point]
-    remarks: original.Remarks | None  # for a config of the original's
+    remarks: Remarks | None  # for a config of the original's
 
 
 def read_axes(words: Iterable[str]) -> Settings:
@@ -62,24 +63,22 @@ def expand(base: Settings, changes: Iterable[Mapping[str, Any]], bind: Mapping[s
     """`changes` are laid over `base` in turn; those in the original's keys, before translating."""
     remarks, layers = None, list(changes)
     if original.is_original(base):
-        remarks = original.Remarks()
+        remarks = Remarks()
         for index, layer in enumerate(layers):
             theirs = {key: value for key, value in layer.items() if _is_theirs(key, base)}
             layers[index] = {key: value for key, value in layer.items() if key not in theirs}
             base = overlaid(base, theirs)
-    axes = [
-        (i, path, values) for i, x in enumerate([base, *layers]) for path, values in _axes(x, ())
-    ]
-    if (count := math.prod(len(values) for *_, values in axes)) > MOST_RUNS:
+    axes = [axis for layer in (base, *layers) for axis in _axes(layer, ())]
+    if (count := math.prod(len(values) for _, values in axes)) > MOST_RUNS:
         raise UserError(f"This grid has {count:,} runs; the limit is {MOST_RUNS:,}. Split it.")
     points: dict[str, Point] = {}
-    for choice in itertools.product(*(values for *_, values in axes)):
+    for choice in itertools.product(*(values for _, values in axes)):
         chosen = iter(choice)
         settings, *filled = (_filled(each, chosen) for each in (base, *layers))
         settings = original.translated(settings, bind, remarks) if remarks else settings
         for layer in filled:
             settings = overlaid(settings, layer)
-        values = {".".join(path): x for (_, path, _), x in zip(axes, choice, strict=True)}
+        values = {".".join(path): x for (path, _), x in zip(axes, choice, strict=True)}
         points.setdefault(_text(settings) if axes else "", Point(values, settings))
     for name in bind.keys() - (remarks.bound if remarks else set()):
         hint = suggestion(name, remarks.unbound) if remarks and remarks.unbound else "Drop it."

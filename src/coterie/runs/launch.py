@@ -10,7 +10,7 @@ import jax
 from coterie.core.errors import UserError
 from coterie.runs.folder import RunFolder
 from coterie.runs.grids import Grid, expand
-from coterie.runs.original import is_original
+from coterie.runs.original.config import is_original
 from coterie.runs.plan import make_plan
 from coterie.runs.progress import ProgressBar
 from coterie.runs.saved import Run

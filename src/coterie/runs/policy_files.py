@@ -49,7 +49,9 @@ def load_teams(path: Path, vet: Callable[[str], None]) -> tuple[tuple[Team, ...]
         leading = (file.details["seeds"], len(details["members"]))
         networks = file.read_like(skeleton, f"{index}.networks.", leading)
         prefix, members = f"{index}.legacy.", tuple(details["members"])
-        legacy = {x.removeprefix(prefix): file.read(x) for x in file.checksums if x.startswith(prefix)}
+        legacy = {
+            x.removeprefix(prefix): file.read(x) for x in file.checksums if x.startswith(prefix)
+        }
         teams.append(Team(networks, members, details["role"], role, learner, legacy or None))
     return tuple(teams), file.details["step"]
 

@@ -11,8 +11,10 @@ from coterie.core import trees
 from coterie.core.errors import UserError
 from coterie.methods.team import Team
 from coterie.runs.best import Best
+from coterie.runs.dense_logs import DenseLogger, dense_log_period
 from coterie.runs.evaluation import evaluator_for, final_results, summarised
 from coterie.runs.folder import RunFolder
+from coterie.runs.keys import Purpose, as_words, key_for
 from coterie.runs.logs import Logs
 from coterie.runs.plan import Plan
 from coterie.runs.policy_files import save_teams
@@ -41,6 +43,9 @@ class Recorder:
             self._method, plan.setup.env, config.eval, self._seeds, plan.devices, plan.rivals
         )
         self._evaluated: tuple[int, list[Row]] = (-1, [])
+        self._dense_period = dense_log_period(self._env)
+        if self._dense_period:
+            self._dense = DenseLogger(self._method, self._env, greedy=False)
 
     def rows(self, view: Any, step: int) -> list[Row]:
         """One for each seed, not yet logged."""
@@ -72,6 +77,16 @@ class Recorder:
             if any(row.get(key) for row in rows) and not self._latest(key):
                 self._note(f"{mishap}. `{key}` counts how often.")
         self.logs.add_rows(rows)
+
+    def write_dense_logs(self, view: Any, step: int) -> None:
+        """Before a row is logged: one for each seed, if one fell due since the last row."""
+        before = self.logs.histories[0][-1]["step"] if self.logs.histories[0] else 0
+        if not self._dense_period or step // self._dense_period == before // self._dense_period:
+            return
+        for index, seed in enumerate(self._seeds):
+            teams, name = trees.take(self._trainer.teams(view), index), f"seed-{seed}-step-{step}"
+            key = key_for(seed, Purpose.EVALUATE, as_words(step))
+            self._dense.write(teams, key, self._folder.path / "dense_logs" / f"{name}.json")
 
     def save_policies(self, view: Any, step: int) -> None:
         save_teams(self._folder.policy_file("final"), self._trainer.teams(view), step)

@@ -28,6 +28,7 @@ _FREE_TO_CHANGE = (
     "keep_every",
     "checkpoint.",
     "log.report",
+    "log.beside",
     "log.tensorboard",
     "log.wandb",
 )

@@ -4,14 +4,17 @@ from collections.abc import Mapping
 from typing import Any
 
 from coterie.analysis.history import plain
+from coterie.core.env import PLANNER, Env
 from coterie.core.errors import UserError
 from coterie.envs.building import build_env
+from coterie.envs.economy.env import Economy
 from coterie.learners.variants import shape_of
 from coterie.methods.robust.method import Robust
+from coterie.methods.solo import Solo
 from coterie.runs.grids import SWEEP, Point
 from coterie.runs.policy_files import weights_sha256
 from coterie.runs.saved import Run
-from coterie.runs.sources import overlaid
+from coterie.runs.sources import Settings, overlaid
 
 
 def stress_points(
@@ -21,12 +24,12 @@ def stress_points(
 
     All planners must meet the same kind of agents, so these learn as the `first` run's did.
     """
-    if not isinstance(method := run.method, Robust):
+    run.refuse_own_code(run.config.as_dict())
+    env, _ = build_env(run.config.env)
+    if not isinstance(run.method, Solo if isinstance(env, Economy) else Robust):
         raise UserError(
             f"{run.reference} has no planner to test: it is not a run of method.name=robust."
         )
-    run.refuse_own_code(run.config.as_dict())
-    env, _ = build_env(run.config.env)
     axes = {
         key: value[SWEEP] if isinstance(value, Mapping) else [value]
         for key, value in changes.items()
@@ -40,22 +43,17 @@ def stress_points(
         axes = {f"env.{option}": plain(levels)}
     unperturbed = {key: type(env).model_fields[key].default for key in env.perturbations}
     game, firsts = ({**each.config.env, **unperturbed} for each in (run, first))
-    for key in (key for key in game | firsts if game.get(key) != firsts.get(key)):
+    differing = [key for key in game | firsts if game.get(key) != firsts.get(key)]
+    for key in (key for key in differing if key not in env.mechanism):
         raise UserError(
             f"{run.reference} has env.{key}={game.get(key)}, but {first.reference} has "
             f"{firsts.get(key)}. Test the planners of one game together."
         )
-    kept = [team for team in run.weights[0] if keep_agents or team.role_name == method.planner]
+    keep_agents |= isinstance(env, Economy)  # new workers would need their curriculum again
     base = first.config.as_dict() | {"env": game, "horizon": None, "keep_every": None, "log": {}}
-    base |= {"start_from": {team.role_name: run.reference for team in kept}}
-    plain_agents = {
-        "adversarial": False,
-        "frozen": [method.planner],
-        "meta_scale": 0,
-        "learners": {team.role_name: shape_of(team.learner) for team in kept},
-        **({"share": method.share} if keep_agents else {}),
-    }
-    base = overlaid(base, {"method": plain_agents, "seeds": run.config.seeds, "eval.every": None})
+    base |= {"start_from": None, "method": {}} if isinstance(env, Economy) else {"start_from": None}
+    base = overlaid(base, _with_frozen_planner(run, env, keep_agents=keep_agents))
+    base = overlaid(base, {"seeds": run.config.seeds, "eval.every": None})
     base = overlaid(base, {key: value for key, value in changes.items() if key not in axes})
     # The planner's weights are in each name, so that one that has trained on is tested anew.
     planner = weights_sha256(run.weights[0])[:8]
@@ -63,3 +61,17 @@ def stress_points(
         Point({key: x}, overlaid(base, {key: x})) for key, levels in axes.items() for x in levels
     ]
     return {f"{point.name}-{planner}": point for point in points}
+
+
+def _with_frozen_planner(run: Run, env: Env, *, keep_agents: bool) -> Settings:
+    method: Any = run.method
+    planner = getattr(method, "planner", PLANNER)
+    roles = env.roles.keys() if keep_agents else {planner}
+    kept = [team for team in run.weights[0] if team.role_name in roles]
+    plain_agents = {
+        "frozen": [planner] * (planner in env.roles),
+        "learners": {team.role_name: shape_of(team.learner) for team in kept},
+        **({"share": method.share} if keep_agents else {}),
+        **({} if isinstance(env, Economy) else {"adversarial": False, "meta_scale": 0}),
+    }
+    return {"method": plain_agents, "start_from": {team.role_name: run.reference for team in kept}}

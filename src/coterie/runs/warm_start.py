@@ -72,7 +72,9 @@ def _borrow(team: Team, our_members: list[int], source: Run) -> Team:
             for seed in range(count)
         ]
     )
-    return trees.replace(team, networks=jax.tree.unflatten(jax.tree.structure(team.networks), stacked))
+    return trees.replace(
+        team, networks=jax.tree.unflatten(jax.tree.structure(team.networks), stacked)
+    )
 
 
 def _members_of(teams: Sequence[Team], role: str) -> list[int]:

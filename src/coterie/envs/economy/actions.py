@@ -73,4 +73,6 @@ def _choices(groups: np.ndarray, several: bool, actions: Array) -> Array:
 
 def _mask(groups: list[Array], several: bool) -> Array:
     wait = jnp.ones((len(groups[0]), 1), bool)
-    return jnp.hstack([x for group in groups for x in (wait, group)] if several else [wait, *groups])
+    return jnp.hstack(
+        [x for group in groups for x in (wait, group)] if several else [wait, *groups]
+    )

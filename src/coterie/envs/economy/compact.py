@@ -71,11 +71,13 @@ def of_planner(rules: Rules, state: World, free: Holdings) -> Array:
     relief = (welfare.equality(after) - welfare.equality(wealth)) * wealth.mean()
     figures = [welfare.equality(wealth), _damped(rules, relief), tax.cap(rules, state.legacy)]
     opens = state.time % rules.period == 0
-    return jnp.float32(jnp.hstack([taxes.rates, spread, *figures, opens, _clock(rules, state)]))[None]
+    return jnp.float32(jnp.hstack([taxes.rates, spread, *figures, opens, _clock(rules, state)]))[
+        None
+    ]
 
 
 def _scents(rules: Rules, state: World) -> Array:
-    """`[workers, goods, 5]`: how near the units in sight are, and how much nearer after each move."""
+    """`[workers, goods, 5]`: how near the units in sight are, and what each move adds."""
     reach = rules.mobile_agent_observation_range
     rows, across = np.indices((2 * reach + 1,) * 2).reshape(2, -1, 1) - reach
     distance = abs(rows - np.array([0, 0, 0, -1, 1])) + abs(across - np.array([0, -1, 1, 0, 0]))

@@ -59,7 +59,9 @@ class Economy(Rules, Env):  # type: ignore[misc]
 
     def observe(self, state: World) -> dict[str, View]:
         free = trees.settled(market.holdings(self, state.workers, state.market.orders))
-        around = trees.settled(world.at(state.tiles, state.workers.place[:, None] + self.land.steps))
+        around = trees.settled(
+            world.at(state.tiles, state.workers.place[:, None] + self.land.steps)
+        )
         seen, mask = self._sight.of_workers(self, state, around, free), actions.worker_mask
         views = {WORKER: View(seen, jnp.ones(self.n_agents, bool), mask(self, around, free))}
         if self.has_planner:
@@ -74,7 +76,9 @@ class Economy(Rules, Env):  # type: ignore[misc]
         _, *uniforms = jnp.split((bits >> 8) / 2**24, sizes)
         return Draws(world.turns(bits[: self.n_agents]), *uniforms)
 
-    def transition(self, state: World, actions: dict[str, Array], draws: Draws) -> tuple[World, Step]:
+    def transition(
+        self, state: World, actions: dict[str, Array], draws: Draws
+    ) -> tuple[World, Step]:
         after, _ = step.advance(self, state, *self.choices(actions), draws)
         reward = {WORKER: after.utility - state.utility}
         if self.has_planner:
@@ -93,7 +97,9 @@ class Economy(Rules, Env):  # type: ignore[misc]
         """The fades follow the steps of all worlds, and Saez reads the incomes of all."""
         old, memory = states.legacy, states.legacy.saez
         if memory:
-            found = saez.census_of(*worlds.gather((memory.samples, memory.known)), self.brackets[-1])
+            found = saez.census_of(
+                *worlds.gather((memory.samples, memory.known)), self.brackets[-1]
+            )
             memory = trees.replace(memory, pooled=trees.repeat(found, worlds.local))
         if self._inherited:  # the fades stay where training left them
             return trees.replace(states, legacy=trees.replace(old, saez=memory))

@@ -161,7 +161,9 @@ def _text_of(path: Path) -> str:
     try:
         return path.read_text("utf-8-sig")
     except UnicodeDecodeError:
-        raise UserError(f"env.env_layout_file: {path} is not UTF-8 text. Save it as that.") from None
+        raise UserError(
+            f"env.env_layout_file: {path} is not UTF-8 text. Save it as that."
+        ) from None
 
 
 def _their_layout(name: str) -> str | None:

@@ -115,7 +115,9 @@ def next_trade(rules: Rules, orders: Array) -> Trade:
     buys = jnp.arange(len(bids)) == buyer
     ask, seller = jnp.min(buys * ask), jnp.max(buys * seller)
     price = price_of(rules, jnp.where(age_of(bid) > age_of(ask), bid, ask))
-    return Trade(bid > 0, jnp.int32(buyer), jnp.int32(seller), jnp.int32(bid), jnp.int32(ask), price)
+    return Trade(
+        bid > 0, jnp.int32(buyer), jnp.int32(seller), jnp.int32(bid), jnp.int32(ask), price
+    )
 
 
 def best_bids(orders: Array) -> Array:

@@ -94,7 +94,9 @@ class _Shared:
         self.clock = jnp.stack([day / period, self.time])
         self.prices = market.market_rates(state.market)
         self.history = scale * state.market.history.ravel()
-        self.taxes = jnp.hstack([taxes.rates, day == 1, day == period, taxes.sorted_income / period])
+        self.taxes = jnp.hstack(
+            [taxes.rates, day == 1, day == period, taxes.sorted_income / period]
+        )
         self.rate = tax.marginal_rate(rules.brackets, taxes.rates, income)
         self.inventory = scale * jnp.stack([free.coin, *free.goods], 1)
         self.position = position(rules, state)
@@ -110,6 +112,8 @@ def _space(rules: Rules, width: int, board: tuple[int, int, int] | None, **more:
 def _board(tiles: Array, channels: int, me: Array | None = None) -> Array:
     """The map's channels, then house owners and workers by id. A worker's own id is 1."""
     shifts = np.array([*range(channels), OWNER_SHIFT, WORKER_SHIFT], np.int32)[:, None]
-    board = trees.settled(tiles.ravel()) >> shifts & np.where(shifts < OWNER_SHIFT, 1, 255).astype(np.int32)
+    board = trees.settled(tiles.ravel()) >> shifts & np.where(shifts < OWNER_SHIFT, 1, 255).astype(
+        np.int32
+    )
     board = jnp.uint8(board if me is None else jnp.where(board == me, 1, board))
     return trees.settled(board).reshape(-1, *tiles.shape)

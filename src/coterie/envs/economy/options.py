@@ -180,7 +180,9 @@ class Rules(Options):
                 f"rates has {len(self.rates)} entries for {len(self.brackets)} brackets. "
                 "Give one rate for each of the cutoffs"
             )
-        if self.tax_model == "us-federal" and (self.cutoffs or self.bracket_spacing != "us-federal"):
+        if self.tax_model == "us-federal" and (
+            self.cutoffs or self.bracket_spacing != "us-federal"
+        ):
             raise ValueError("tax_model=us-federal has its own cutoffs. Use tax_model=fixed")
         if self.tax_model == "saez" and len(self.brackets) < 2:
             raise ValueError("tax_model=saez needs at least two cutoffs")
@@ -222,7 +224,9 @@ class Rules(Options):
         else:
             rows = maps.checked(self.map, self.world_size)
         middle = len(rows) // 2 if self.water_row is None else self.water_row
-        return maps.Land(rows, self.mobile_agent_observation_range, middle if self.is_split else None)
+        return maps.Land(
+            rows, self.mobile_agent_observation_range, middle if self.is_split else None
+        )
 
     @cached_property
     def brackets(self) -> np.ndarray:

@@ -77,7 +77,9 @@ def _components(components: Any) -> dict[str, Any]:
     if not isinstance(components, list | tuple) or not all(
         isinstance(entry, Mapping) and len(entry) == 1 for entry in components
     ):
-        raise UserError("env.components must be a list of entries such as `- Build: {payment: 10}`.")
+        raise UserError(
+            "env.components must be a list of entries such as `- Build: {payment: 10}`."
+        )
     values, names = {}, []
     for ((name, options),) in (entry.items() for entry in components):
         if name not in _COMPONENTS:

@@ -1,0 +1,1 @@
+"""Configs of the original ERMAS and AI Economist code."""
