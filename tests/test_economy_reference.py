@@ -16,6 +16,7 @@ from coterie.envs.economy import dense_log, saez
 from coterie.envs.economy.env import Economy
 from coterie.envs.economy.maps import parsed
 from coterie.runs.evaluation import spelled_out
+from coterie.runs.launch import grid_of
 
 pytestmark = pytest.mark.reference
 
@@ -137,3 +138,15 @@ def test_the_two_phase_files_import(path):
         planner = config["method"]["learners"]["planner"]
         assert (planner["lstm"], planner["minibatches"]) == (256, 4)
         assert planner["entropy_points"] == [[0, 2], [50_000_000, 0.125]]
+
+
+@pytest.mark.parametrize("path", reference_files("robust/configs/aie*.yaml"))
+def test_the_robust_configs_import(path):
+    grid = grid_of(path, [{"env.layout": "quadrants"}], None)
+    config, trains = (
+        coterie.resolve(grid.points[-1].settings | {"start_from": None}),
+        "train" in path.name,
+    )
+    assert len(grid.points) == (10 if trains else 5) and len(grid.remarks.unbound) == 1
+    assert config["method"]["name"] == ("robust" if trains else "solo")
+    assert config["method"]["share"] and config["learner"]["envs"] == config["env"]["fade_worlds"]
