@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from helpers import Bench, assert_trees_close, train
 from PIL import Image
 
 import coterie
@@ -17,7 +18,6 @@ from coterie.runs.grids import dotted
 from coterie.runs.setup import build_setup
 from coterie.runs.sources import read_source
 from coterie.runs.stress import stress_points
-from helpers import Bench, assert_trees_close, train
 
 TINY = [
     *("env.world_size=[7,7]", "env.sources=5", "env.episode_length=20", "env.period=2"),

@@ -2,7 +2,6 @@
 
 import json
 
-import coterie
 import economies
 import jax
 import jax.numpy as jnp
@@ -10,6 +9,7 @@ import numpy as np
 import pytest
 from helpers import reference_files
 
+import coterie
 from coterie.core import trees
 from coterie.core.devices import seed_key
 from coterie.envs.economy import dense_log, saez

@@ -1,10 +1,10 @@
 """Members whose weights have one shape, stacked so that they compile and run as one."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import equinox as eqx
 import numpy as np
-from jax import Array
 
 from coterie.analysis.history import Row, known_mean
 from coterie.core import trees
@@ -20,7 +20,7 @@ class Team(eqx.Module):
     role_name: str = eqx.field(static=True)
     role: Role = eqx.field(static=True)
     learner: BaseLearner = eqx.field(static=True)
-    legacy: Mapping[str, Array] | None = None  # the environment's, in a run's first team; [members]
+    legacy: Mapping[str, Any] | None = None  # the environment's, in a run's first team; [members]
 
     def only(self, member: int) -> "Team":
         index = self.members.index(member)

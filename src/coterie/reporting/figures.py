@@ -95,7 +95,7 @@ def _points(figure: Figure, picture: Points) -> list[Sequence[Any]]:
 def _clouds(figure: Figure, picture: Clouds) -> list[Sequence[Any]]:
     axes, groups = figure.add_axes((0.16, 0.15, 0.81, 0.81)), picture.groups.items()
     dots = [
-        axes.scatter(*points.T, 50, COLOURS[index % len(COLOURS)], zorder=2)
+        axes.scatter(points[:, 0], points[:, 1], 50, COLOURS[index % len(COLOURS)], zorder=2)
         for index, points in enumerate(picture.groups.values())
     ]
     axes.margins(0.25)

@@ -51,7 +51,7 @@ def stress_points(
         )
     keep_agents |= isinstance(env, Economy)  # new workers would need their curriculum again
     base = first.config.as_dict() | {"env": game, "horizon": None, "keep_every": None, "log": {}}
-    base |= {"start_from": None, "method": {}} if isinstance(env, Economy) else {"start_from": None}
+    base |= {"start_from": None, "method": {} if isinstance(env, Economy) else base["method"]}
     base = overlaid(base, _with_frozen_planner(run, env, keep_agents=keep_agents))
     base = overlaid(base, {"seeds": run.config.seeds, "eval.every": None})
     base = overlaid(base, {key: value for key, value in changes.items() if key not in axes})

@@ -49,7 +49,7 @@ def _draw_coin(
     pen: ImageDraw.ImageDraw, left: int, state: World, shown: np.ndarray, colours: list[str]
 ) -> None:
     pen.text((left, 42), "pay for a house, and coin", _INK, font_size=13)
-    wealth = state.workers.wealth
+    wealth = np.asarray(state.workers.wealth)
     for index, worker in enumerate(shown):
         top, length = 64 + 22 * index, 125 * max(wealth[worker], 0) / max(wealth.max(), 100)
         pen.text((left, top), f"{state.workers.pay[worker]:.0f}", _INK, font_size=13)

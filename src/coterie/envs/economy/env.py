@@ -20,7 +20,7 @@ from coterie.envs.economy.state import Draws, Legacy, World
 WORKER = "worker"
 
 
-class Economy(Rules, Env):  # type: ignore[misc]
+class Economy(Rules, Env):
     """Workers gather, trade and build on a map, and a planner or a formula taxes their income."""
 
     step_seconds: ClassVar[float] = 8e-6

@@ -25,7 +25,7 @@ UNIT, SOURCE = STONE | WOOD, STONE_SOURCE | WOOD_SOURCE
 _BITS = {"S": STONE | STONE_SOURCE, "W": WOOD | WOOD_SOURCE, "@": WATER}
 _TILES_PER_SOURCE = 31.25
 # Where each good clusters, as (row, column) from 0 to 1, and the share of its sources there.
-_CLUSTERS = {
+_CLUSTERS: dict[str, dict[str, Sequence[tuple[float, float, float]]]] = {
     "quadrants": {"W": ((0, 0, 0.55), (0, 1, 0.45)), "S": ((0.2, 0, 0.4), (0.7, 0, 0.6))},
     "open": {"W": ((0.1, 0.2, 0.5), (0.2, 0.8, 0.5)), "S": ((0.8, 0.2, 0.5), (0.9, 0.8, 0.5))},
     "split": {"W": ((0.1, 0.2, 0.5), (0.9, 0.8, 0.5)), "S": ((0.1, 0.8, 0.5), (0.9, 0.2, 0.5))},
@@ -118,7 +118,7 @@ def generated(layout: str, size: tuple[int, int], sources: int | None, seed: int
     return ["".join(row) for row in grid]
 
 
-def checked(rows: Sequence[str], size: tuple[int, int] | None) -> Sequence[str]:
+def checked(rows: Sequence[str], size: tuple[int, int] | None) -> list[str]:
     if not rows or max(len(rows), len(rows[0])) > LONGEST_SIDE:
         raise ValueError(f"a map has 1 to {LONGEST_SIDE} rows and columns")
     for number, row in enumerate(rows, 1):
@@ -130,7 +130,7 @@ def checked(rows: Sequence[str], size: tuple[int, int] | None) -> Sequence[str]:
             f"world_size is {list(size)}, but the map has {len(rows)} rows and {len(rows[0])} "
             f"columns. Set world_size=[{len(rows)},{len(rows[0])}]"
         )
-    return rows
+    return list(rows)
 
 
 def with_file_read(values: dict[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,8 @@ An order is one integer, whose size is its rank: a better price first, then a gr
 are positive, asks negative, and an empty slot is 0.
 """
 
+from typing import Any
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -61,7 +63,7 @@ def holdings(rules: Rules, workers: Workers, orders: Array) -> Holdings:
     )
 
 
-def over_slots(combine: jnp.ufunc, values: Array) -> Array:
+def over_slots(combine: Any, values: Array) -> Array:
     """Reducing along a short last axis is slow on a CPU, so it is written out."""
     if values.shape[-1] > 10:
         return combine.reduce(values, -1).astype(values.dtype)

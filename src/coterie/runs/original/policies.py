@@ -12,7 +12,7 @@ from coterie.runs.sources import Settings
 
 _MOST_MINIBATCHES = 100_000
 _RECURRENT = ("ppo_conv_lstm_old_style", "keras_conv_lstm")
-_NO_MEMORY = {"lstm": None, "lstm_norm": False, "sequence_length": 16, "conv": []}
+_NO_MEMORY: Settings = {"lstm": None, "lstm_norm": False, "sequence_length": 16, "conv": []}
 PPO_KEYS = {  # theirs: ours, and the published value; `...` where one must be given
     "lr": ("learning_rate", ...),
     "gamma": ("gamma", ...),
