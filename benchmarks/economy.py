@@ -79,7 +79,7 @@ def main() -> None:
         run = train(*arguments, "eval.every=1e7", "eval.episodes=2", "log.report=false")
         print(
             f"{' '.join(arguments)}: {run.result['steps_per_second']:,.0f} steps/s, "
-            f"{run.peak_megabytes:,.0f} MB, first progress after {run.first_progress_seconds:.0f} s",
+            f"{run.peak_megabytes:,.0f} MB, starts in {run.first_progress_seconds:.0f} s",
             flush=True,
         )
     return None

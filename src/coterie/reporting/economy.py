@@ -35,7 +35,7 @@ def regime_pictures(runs: dict[str, Run]) -> list[Picture]:
     }
     return [
         _schedules(regimes),
-        Clouds("Equality against productivity, by seed", "productivity", "equality", outcomes),
+        Clouds("Equality against productivity", "productivity", "equality", outcomes),
         *metric_curves(runs, ["eval/social/productivity", "eval/social/equality"]),
     ]
 
@@ -75,7 +75,7 @@ def _schedules(regimes: Regimes) -> Curves:
     curves = []
     for label, results in regimes.items():
         cutoffs = np.array(results[0]["schedule/cutoffs"])
-        edges = np.append(cutoffs[cutoffs < widest], widest)
+        edges = np.append(cutoffs[cutoffs < 0.9999 * widest], widest)
         rates = _stacked(results, "schedule/rates")[:, 0, : len(edges) - 1]
         curves.append(Curve(label, edges.repeat(2)[1:-1], rates.repeat(2, 1)))
     return Curves("Tax schedules", "mean marginal rate", curves, along="income in a period")
