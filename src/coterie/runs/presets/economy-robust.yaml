@@ -13,6 +13,6 @@ method:
   deviator: {minibatches: 4}
   gain_episodes: 2
   learners:
-    planner: {learning_rate: 2e-3, gae_lambda: 0.995, minibatches: 4, entropy_coeff: 0.003}
+    planner: {early_entropy: 0.05}
 start_from: pretrained:economy
 steps: 2e6
