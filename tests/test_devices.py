@@ -1,5 +1,6 @@
 """Spreading a run over devices changes nothing but rounding."""
 
+import functools
 import re
 
 import jax
@@ -11,7 +12,7 @@ from worlds import Workshop
 from coterie.core.layout import Layout, plan_layout
 from coterie.runs import bulk
 from coterie.runs.best import Best
-from coterie.runs.checkpoints import Checkpoint, save_checkpoint
+from coterie.runs.checkpoints import Checkpoint, save_checkpoint, state_arrays
 from coterie.runs.position import Position
 from coterie.runs.setup import build_setup
 from coterie.runs.sources import overlaid, read_overrides, read_source
@@ -45,8 +46,9 @@ def test_counts_that_do_not_divide_give_the_same_run_and_share_checkpoints(
         home = tmp_path / str(source.rounds)
         home.mkdir()
         best = Best.before_any_evaluation(source.trainer.teams(source.engine.fetch(source.state)))
+        arrays = functools.partial(state_arrays, source.engine, source.state)
         save_checkpoint(
-            home, source.engine, source.state, best, Position(source.rounds), source.setup.config
+            home, source.engine, arrays, best, Position(source.rounds), source.setup.config
         )
         target.restart(source.rounds)
         target.state, _ = Checkpoint.latest(home).restore(

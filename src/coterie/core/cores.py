@@ -6,9 +6,12 @@ import os
 from pathlib import Path
 
 CGROUP = Path("/sys/fs/cgroup")
+CORES_VARIABLE = "COTERIE_CORES"  # set for a Ray worker, whose share nothing else shows
 
 
 def usable_cores() -> int:
+    if reserved := os.environ.get(CORES_VARIABLE):
+        return int(reserved)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     with contextlib.suppress(OSError, ValueError):  # no container, or no quota
         quota, period = (CGROUP / "cpu.max").read_text().split()

@@ -28,30 +28,46 @@ def start_jax() -> None:
     flags = os.environ.get("XLA_FLAGS", "")
     if "xla_cpu_collective" not in flags:
         # By default a device that waits a minute for a slow or suspended one aborts the process.
-        waits = (f"--xla_cpu_collective_{name}_seconds=604800" for name in _COLLECTIVE_TIMEOUTS)
-        os.environ["XLA_FLAGS"] = " ".join([flags, *waits]).strip()
+        add_xla_flags(*(f"--xla_cpu_collective_{x}_seconds=604800" for x in _COLLECTIVE_TIMEOUTS))
     if jax.config.values["jax_num_cpu_devices"] < 0 and "host_platform_device_count" not in flags:
         with contextlib.suppress(RuntimeError):  # JAX has started, so its device count is fixed
             jax.config.update("jax_num_cpu_devices", usable_cores())
 
 
+def add_xla_flags(*flags: str) -> None:
+    """The user's own come last, and so win."""
+    os.environ["XLA_FLAGS"] = " ".join([*flags, os.environ.get("XLA_FLAGS", "")]).strip()
+
+
 def find_devices(kind: str, *, on_host: bool) -> list[Any]:
-    """Devices for `device: auto | cpu | gpu`. `on_host` says the environment needs a CPU."""
+    """This host's, for `device: auto | cpu | gpu`. `on_host` says the environment needs a CPU."""
     start_jax()
     if kind != "gpu":
-        return jax.devices("cpu" if kind == "cpu" or on_host else None)
+        return jax.local_devices(backend="cpu" if kind == "cpu" or on_host else None)
     if on_host:
         raise UserError("device=gpu: this environment is stepped on the CPU. Use device=cpu.")
     try:
-        return jax.devices("gpu")
+        return jax.local_devices(backend="gpu")
     except RuntimeError:
         raise UserError(
-            "device=gpu: JAX finds no GPU. Install a CUDA build of JAX, or use device=cpu."
+            "device=gpu: JAX finds no GPU. Install a CUDA build of JAX "
+            '(pip install "jax[cuda13]"), or use device=cpu.'
         ) from None
 
 
+def on_every_host(own: Sequence[Any], hosts: int) -> list[Any]:
+    """Devices like `own`, host by host. Each gives as many as the one that has fewest."""
+    if hosts == 1:
+        return list(own)
+    alike = jax.devices(own[0].platform)
+    by_host = [[x for x in alike if x.process_index == host] for host in range(hosts)]
+    if not (fewest := min(len(own), *map(len, by_host))):
+        raise UserError(f"Host {by_host.index([])} has no GPU. Leave it out, or use device=cpu.")
+    return [device for devices in by_host for device in devices[:fewest]]
+
+
 def compile_tuned(program: Any, devices: Sequence[Any], *, large_products: bool) -> Any:
-    """Compile a lowered program with the matrix kernels that suit it."""
+    """Compile a lowered program with the matrix kernels that suit this host's `devices`."""
     options: dict[str, Any] = {}
     if devices[0].platform == "cpu" and len(devices) >= usable_cores():
         options["xla_cpu_multi_thread_eigen"] = False  # every core is busy already
@@ -71,9 +87,11 @@ def seed_key(seed: Any) -> Array:
 
 
 def usable_memory(devices: list[Any]) -> int:
-    """Bytes that arrays on these devices can take."""
+    """Bytes that arrays can take, in equal parts on these devices of this host."""
     if devices[0].platform != "cpu":
-        return sum(device.memory_stats()["bytes_limit"] for device in devices)
+        # Only JAX's usual allocator knows its limit.
+        limits = [(device.memory_stats() or {}).get("bytes_limit", 2**62) for device in devices]
+        return min(limits) * len(devices)
     free = psutil.virtual_memory().available
     with contextlib.suppress(OSError, ValueError):
         return min(free, int((CGROUP / "memory.max").read_text()))

@@ -7,6 +7,7 @@ global indices, so the layout changes results only by rounding.
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +24,8 @@ from coterie.core.trees import Tree
 SEED, MEMBER, BATCH = AXES = ("seed", "member", "batch")
 
 _EXCHANGE_SECONDS = 4e-5  # one collective between two cores, waiting included
+_NETWORK_EXCHANGE_SECONDS = 5e-4  # and between two hosts
+_CORES_IN_A_GPU = 30  # a guess, which keeps small work on one GPU and chunks long
 
 
 @dataclass(frozen=True)
@@ -128,12 +131,13 @@ class Split:
 
 @dataclass(frozen=True)
 class Layout:
-    """The number of devices along each axis."""
+    """The number of devices along each axis. Each host holds an equal, consecutive part."""
 
     seed: int = 1
     member: int = 1
     batch: int = 1
     on_gpu: bool = False
+    hosts: int = 1
 
     @property
     def shape(self) -> dict[str, int]:
@@ -149,10 +153,18 @@ class Layout:
     def split(self, axis: str, count: int) -> Split:
         return Split(count, getattr(self, axis), axis, self.on_gpu)
 
+    def exchange_seconds(self, axis: str) -> float:
+        """A rough cost of one collective along `axis`."""
+        span = math.prod(self.shape[inner] for inner in AXES[AXES.index(axis) :])
+        between_hosts = self.devices // self.hosts % span != 0
+        each = _NETWORK_EXCHANGE_SECONDS if between_hosts else _EXCHANGE_SECONDS
+        return each * (self.shape[axis] - 1) ** 0.5
+
     def mesh(self, devices: Sequence[Any]) -> jax.sharding.Mesh:
+        """`devices` come host by host, as many from each."""
+        used = np.array(devices).reshape(self.hosts, -1)[:, : self.devices // self.hosts]
         automatic = (jax.sharding.AxisType.Auto,) * len(AXES)
-        shape = tuple(self.shape.values())
-        return jax.make_mesh(shape, AXES, automatic, devices=devices[: self.devices])
+        return jax.sharding.Mesh(used.reshape(*self.shape.values()), AXES, axis_types=automatic)
 
 
 @dataclass(frozen=True)
@@ -179,23 +191,28 @@ class Work:
     def seconds(self, layout: Layout, seeds: int) -> float:
         stack = layout.split(SEED, seeds).local * layout.split(MEMBER, self.members).local
         stepping = layout.split(BATCH, self.envs).local * self.env_seconds
-        exchanges = self.batch_exchanges * (layout.batch - 1) ** 0.5
-        exchanges += self.member_exchanges * (layout.member - 1) ** 0.5
+        computing = stack * (stepping + self.learn_seconds / layout.batch)
         return (
-            stack * (stepping + self.learn_seconds / layout.batch) + exchanges * _EXCHANGE_SECONDS
+            computing / (_CORES_IN_A_GPU if layout.on_gpu else 1)
+            + self.batch_exchanges * layout.exchange_seconds(BATCH)
+            + self.member_exchanges * layout.exchange_seconds(MEMBER)
         )
 
 
-def plan_layout(work: Sequence[Work], seeds: int, devices: int) -> Layout:
-    """The layout estimated to be fastest. It leaves devices idle that would slow the rest."""
+def plan_layout(
+    work: Sequence[Work], seeds: int, devices: int, *, on_gpu: bool = False, hosts: int = 1
+) -> Layout:
+    """The layout estimated to be fastest. It leaves devices idle that would slow the rest, but
+    never a whole host."""
     most_members = max(stack.members for stack in work)
     pairs = itertools.product(
         range(1, min(seeds, devices) + 1), range(1, min(most_members, devices) + 1)
     )
     candidates = [
-        Layout(seed, member, batch)
+        Layout(seed, member, batch, on_gpu, hosts)
         for seed, member in pairs
         for batch in range(1, devices // (seed * member) + 1)
+        if seed * member * batch % hosts == 0
     ]
 
     def cost(layout: Layout) -> tuple[float, int]:

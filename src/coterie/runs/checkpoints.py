@@ -2,13 +2,15 @@
 
 import contextlib
 import dataclasses
+import itertools
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 
 from coterie.core import trees
 from coterie.core.cores import usable_cores
@@ -34,20 +36,36 @@ def platform_of(engine: Engine) -> dict[str, Any]:
         "device": kind,
         "cores": usable_cores(),
         "layout": engine.layout.shape,
-    }
+    } | ({"hosts": engine.hosts.count} if engine.hosts.count > 1 else {})
+
+
+def state_arrays(engine: Engine, state: Any) -> dict[str, np.ndarray]:
+    """The state by name, whatever its devices. Only the first host keeps the bulk fields."""
+    arrays = trees.named_leaves({"state": engine.fetch(state)})
+    ours = itertools.chain.from_iterable(
+        bulk.pieces(f"state.{name}", array, shape.shape)
+        for name, array, shape, place in _fields(engine, state)
+        if place.bulk
+    )
+    while pieces := engine.hosts.pooled(dict(itertools.islice(ours, 1))):
+        arrays |= pieces if engine.hosts.first else {}
+    return arrays
 
 
 def save_checkpoint(
-    home: Path, engine: Engine, state: Any, best: Best, position: Position, config: Config
+    home: Path,
+    engine: Engine,
+    state: Callable[[], dict[str, np.ndarray]],
+    best: Best,
+    position: Position,
+    config: Config,
 ) -> None:
+    """`state` gives `state_arrays`, and is called only if this step is not yet saved."""
     step = position.rounds * engine.trainer.round_steps
     path = home / f"step-{step:015d}"
     if path.exists():
         return
-    arrays = trees.named_leaves({"state": engine.fetch(state), "best": best})
-    for name, array, shape, place in _fields(engine, state):
-        if place.bulk:
-            arrays |= dict(bulk.pieces(f"state.{name}", array, shape.shape))
+    arrays = state() | trees.named_leaves({"best": best})
     manifest = {
         "format": FORMAT_VERSION,
         "step": step,

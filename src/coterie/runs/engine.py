@@ -13,13 +13,14 @@ from jax.sharding import NamedSharding, PartitionSpec
 
 from coterie.core import trees
 from coterie.core.clock import Clock
-from coterie.core.devices import compile_tuned, usable_memory
+from coterie.core.devices import compile_tuned, on_every_host, usable_memory
 from coterie.core.errors import UserError
 from coterie.core.host import finish
 from coterie.core.layout import SEED, Layout, Placement, placements, plan_layout
 from coterie.core.rollout import Ending
 from coterie.core.tally import Tally
 from coterie.methods.base import Trainer
+from coterie.runs.hosts import ALONE, Hosts
 from coterie.runs.keys import Purpose, as_words, key_for, padded_seeds
 
 _LONGEST_CHUNK_SECONDS = 1.0  # by the rough estimate of a round's cost
@@ -35,19 +36,26 @@ class Engine:
         *,
         keep_endings: bool = False,
         layout: Layout | None = None,
+        hosts: Hosts = ALONE,
     ) -> None:
+        """`devices` are this host's."""
         self.trainer, self.keep_endings, work = trainer, keep_endings, trainer.work()
-        self.layout = (layout or plan_layout(work, len(seeds), len(devices))).on(devices)
-        self.mesh, self.devices = self.layout.mesh(devices), list(devices[: self.layout.devices])
+        self.hosts, everyones = hosts, on_every_host(devices, hosts.count)
+        on_gpu = devices[0].platform != "cpu"
+        layout = layout or plan_layout(
+            work, len(seeds), len(everyones), on_gpu=on_gpu, hosts=hosts.count
+        )
+        self.layout = layout.on(devices)
+        self.mesh = self.layout.mesh(everyones)
+        self.devices = self.mesh.local_devices
         self._large = any(stack.large_products for stack in work)
         self.round_seconds = sum(stack.seconds(self.layout, len(seeds)) for stack in work)
         by_size = _MOST_CHUNK_STEPS * work[0].envs // trainer.round_steps
         self.most_rounds = max(1, min(int(_LONGEST_CHUNK_SECONDS / self.round_seconds), by_size))
-        self._seeds = padded_seeds(seeds, self.layout)
+        numbers = padded_seeds(seeds, self.layout)
+        self._seeds = _placed(numbers, NamedSharding(self.mesh, PartitionSpec(SEED)))
         # What one device would hold: the state without ghosts, as checkpoints store it.
-        self.shapes = jax.eval_shape(
-            self._init_for(Layout()), self._seeds[: len(seeds)], as_words(0)
-        )
+        self.shapes = jax.eval_shape(self._init_for(Layout()), numbers[: len(seeds)], as_words(0))
         self.placements = placements(self.shapes, Placement((SEED,)))
         self._specs = jax.tree.map(lambda place: PartitionSpec(*place.axes), self.placements)
         self.padded_shapes = jax.tree.map(self._padded, self.shapes, self.placements)
@@ -55,17 +63,21 @@ class Engine:
         self._advance: Any = None
 
     def check_memory(self) -> int:
-        """The state's size in bytes, if it fits."""
-        needed = trees.size_in_bytes(self.padded_shapes)
+        """The bytes that the state takes on this host, if they fit."""
+        each = sum(
+            math.prod(leaf.sharding.shard_shape(leaf.shape)) * leaf.dtype.itemsize
+            for leaf in jax.tree.leaves(self.padded_shapes)
+        )
         if self._advance is not None:
-            needed += self._advance.memory_analysis().temp_size_in_bytes * self.layout.devices
+            each += self._advance.memory_analysis().temp_size_in_bytes
+        needed = each * len(self.devices)
         if needed > (free := usable_memory(self.devices)):
             leaves = zip(
                 jax.tree.leaves(self.shapes), jax.tree.leaves(self.placements), strict=True
             )
             bulk = trees.size_in_bytes([shape for shape, place in leaves if place.bulk])
             mend = "The replay buffers take most: lower learner.replay_size or seeds."
-            if bulk < needed / 2:
+            if bulk / self.hosts.count < needed / 2:
                 mend = f"Lower {self.trainer.sized_by}."
             raise UserError(
                 f"This run needs {needed / 1e9:,.1f} GB of memory, but {free / 1e9:,.1f} GB "
@@ -103,19 +115,20 @@ class Engine:
         """
         state, endings = finish(self._advance(state, self._seeds, self._order(clock, clear=clear)))
         seeds = jax.tree.leaves(self.shapes)[0].shape[0]
-        return state, trees.take(jax.device_get(endings), np.s_[:seeds, : len(clock.rounds)])
+        endings = jax.device_get(self.hosts.whole(endings))
+        return state, trees.take(endings, np.s_[:seeds, : len(clock.rounds)])
 
     def fetch(self, state: Any) -> Any:
         """A NumPy copy of the state without its ghosts. Bulk fields are None."""
 
-        def copy(leaf: Array, shape: Any, place: Placement) -> np.ndarray | None:
-            return (
-                None
-                if place.bulk
-                else np.array(without_key_type(leaf))[tuple(map(slice, shape.shape))]
-            )
+        def light(leaf: Array, place: Placement) -> Array | None:
+            return None if place.bulk else without_key_type(leaf)
 
-        return jax.tree.map(copy, state, self.shapes, self.placements)
+        def copy(shape: Any, leaf: Array | None) -> np.ndarray | None:
+            return None if leaf is None else np.array(leaf)[tuple(map(slice, shape.shape))]
+
+        whole = self.hosts.whole(jax.tree.map(light, state, self.placements))
+        return jax.tree.map(copy, self.shapes, whole)
 
     def put(self, state: Any, fetched: Any) -> Any:
         """Undo `fetch`. Where `fetched` has None, the leaf of `state` stays."""
@@ -128,7 +141,7 @@ class Engine:
             padded: Any = np.pad(value, ghosts, mode="edge")
             if full != leaf.shape:
                 padded = jax.random.wrap_key_data(padded, impl=jax.random.key_impl(leaf))
-            return jax.device_put(padded, leaf.sharding, may_alias=False)
+            return _placed(padded, leaf.sharding)
 
         return jax.tree.map(place, state, fetched)
 
@@ -202,6 +215,13 @@ def without_key_type(leaf: Any) -> Any:
         return leaf
     shape_only = isinstance(leaf, jax.ShapeDtypeStruct)
     return jax.eval_shape(jax.random.key_data, leaf) if shape_only else jax.random.key_data(leaf)
+
+
+def _placed(whole: Any, sharding: Any) -> Array:
+    """A copy on the devices. Each host places its own part, and asks nothing of the others."""
+    places = sharding.addressable_devices_indices_map(whole.shape)
+    shards = [jax.device_put(whole[at], device, may_alias=False) for device, at in places.items()]
+    return jax.make_array_from_single_device_arrays(whole.shape, sharding, shards)
 
 
 def _is_tally(node: Any) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 
+from coterie.core.arguments import is_setting
 from coterie.core.errors import UserError
 from coterie.runs.folder import RunFolder
 from coterie.runs.grids import Grid, expand
@@ -20,7 +21,7 @@ from coterie.runs.sources import Settings, Source, presets, read_overrides, read
 def grid_of(
     source: Source, changes: Sequence[Mapping[str, Any]], bind: Mapping[str, str | Path] | None
 ) -> Grid:
-    if isinstance(source, str) and "=" in source and not Path(source).exists():
+    if isinstance(source, str) and is_setting(source):
         return grid_of(None, [read_overrides([source]), *changes], bind)
     base = read_source(source)
     if run := run_behind(source):

@@ -15,17 +15,16 @@ from coterie.core.errors import UserError
 from coterie.core.files import write_text
 from coterie.core.yaml_text import dump_yaml
 from coterie.methods.team import Team
-from coterie.runs.best import Best
 from coterie.runs.checkpoints import Checkpoint, platform_of, save_checkpoint
 from coterie.runs.folder import RunFolder
 from coterie.runs.interrupts import Interrupted, held_signals
+from coterie.runs.orders import LiveState
 from coterie.runs.plan import Plan
 from coterie.runs.policy_files import save_teams, weights_sha256
 from coterie.runs.position import Calendar, Position
-from coterie.runs.progress import ProgressBar
+from coterie.runs.progress import Reporter
 from coterie.runs.recorder import Recorder
 from coterie.runs.trackers import tracking
-from coterie.runs.warm_start import with_borrowed
 
 Callback = Callable[[Row], Any]
 
@@ -34,13 +33,13 @@ _MOST_SAVING_SHARE = 0.05
 
 
 class Training:
-    """One start of a run, in a folder whose lock is held."""
+    """One start of a run, in a folder whose lock is held. Only the first host has one."""
 
     def __init__(
         self,
         plan: Plan,
         folder: RunFolder,
-        bar: ProgressBar,
+        bar: Reporter,
         callback: Callback | None,
         started: float,
     ) -> None:
@@ -55,18 +54,17 @@ class Training:
         for caution in self.trainer.cautions:
             bar.note(caution)
         self._compile()
-        self.state = self.engine.init(self.position.rounds)
+        self.live = LiveState(plan)
+        self.recorder.best = self.live.first_best
         if checkpoint:
-            self._resume(checkpoint, plan)
-        else:
-            self._begin(plan)
+            self._note_resuming(checkpoint, plan)
         self._view: Any = None
 
     @property
     def view(self) -> Any:
         """The state on the host. Copying it is slow, so that waits until something reads it."""
         if self._view is None:
-            self._view = self.engine.fetch(self.state)
+            self._view = self.live.fetch()
             self._check_finite()
         return self._view
 
@@ -101,6 +99,7 @@ class Training:
             next_save = time.perf_counter() + self.config.checkpoint.seconds
             while not self.calendar.finished(self.position):
                 stopped = self._record()
+                signals += self.live.signals
                 if signals or stopped:
                     break
                 if time.perf_counter() >= next_save:
@@ -117,10 +116,11 @@ class Training:
             self.recorder.write_skills(self.position.evaluated_at)
 
     def _compile(self) -> None:
-        cores = self.engine.layout.devices
+        cores, hosts = self.engine.layout.devices, self.engine.hosts.count
+        where, each = (f" on {hosts} hosts", " on each") if hosts > 1 else ("", "")
         self.bar.note(
-            f"Compiling for {cores} device{'s' * (cores > 1)}. The training state takes "
-            f"{math.ceil(self.engine.check_memory() / 1e6):,} MB."
+            f"Compiling for {cores} device{'s' * (cores > 1)}{where}. The training state takes "
+            f"{math.ceil(self.engine.check_memory() / 1e6):,} MB{each}."
         )
         started, teams = time.perf_counter(), self.trainer.teams(self.engine.shapes)
         with ThreadPoolExecutor() as pool:  # one program compiles while the next is traced
@@ -133,20 +133,9 @@ class Training:
         self.position.compile_seconds += time.perf_counter() - started
         self.engine.check_memory()
 
-    def _begin(self, plan: Plan) -> None:
-        view = self.engine.fetch(self.state)
-        teams = with_borrowed(self.trainer.teams(view), plan.borrowed)
-        if plan.borrowed:
-            self.state = self.engine.put(self.state, self.trainer.adopt(view, teams))
-        self.recorder.best = Best.before_any_evaluation(teams)
-
-    def _resume(self, checkpoint: Checkpoint, plan: Plan) -> None:
-        saveable = plan.setup.env.saveable
-        self.state, self.recorder.best = checkpoint.restore(
-            self.engine, self.state, episodes=saveable
-        )
+    def _note_resuming(self, checkpoint: Checkpoint, plan: Plan) -> None:
         self.bar.note(f"Resuming from step {self.step:,}.")
-        if not saveable:
+        if not plan.setup.env.saveable:
             self.bar.note("This environment's state cannot be saved, so its episodes start afresh.")
         if checkpoint.platform != platform_of(self.engine):
             self.bar.note("The devices or JAX version have changed, so rounding will differ.")
@@ -157,9 +146,7 @@ class Training:
     def _advance(self, most_rounds: int) -> int:
         """Train for one chunk, and say how many rounds the next may have."""
         position, started = self.position, time.perf_counter()
-        clock = self.calendar.next_chunk(position, most_rounds)
-        clear = self.calendar.logs(position.rounds)
-        self.state, endings = self.engine.advance(self.state, clock, clear=clear)
+        clock, endings = self.live.advance(position, most_rounds)
         self._view, position.rounds = None, position.rounds + len(clock.rounds)
         if endings is not None:
             self.recorder.logs.add_episodes(endings, clock)
@@ -217,7 +204,7 @@ class Training:
             position.seconds = started - self._clock_zero
             position.log_sizes = self.recorder.logs.durable_sizes()
             home, best = self.folder.checkpoints, self.recorder.best
-            save_checkpoint(home, self.engine, self.state, best, position, self.config)
+            save_checkpoint(home, self.engine, self.live.arrays, best, position, self.config)
             self.recorder.save_policies(view, self.step)
         now = time.perf_counter()
         return now + max(self.config.checkpoint.seconds, (now - started) / _MOST_SAVING_SHARE)

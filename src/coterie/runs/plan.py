@@ -14,6 +14,7 @@ from coterie.runs.checkpoints import Checkpoint
 from coterie.runs.engine import Engine
 from coterie.runs.folder import RunFolder
 from coterie.runs.guests import Guests
+from coterie.runs.hosts import ALONE, Hosts
 from coterie.runs.saved import Run
 from coterie.runs.setup import Setup, build_setup, first_difference, with_cadence
 from coterie.runs.sources import Settings
@@ -27,14 +28,14 @@ _USUAL_EPISODE_STEPS = 200
 class Plan:
     setup: Setup
     engine: Engine
-    devices: list[Any]
+    devices: list[Any]  # this host's
     checkpoint: Checkpoint | None
     borrowed: dict[int, Team]  # by `start_from`, for a run that has yet to begin
     guests: Guests
     rivals: dict[str, Side]  # whom evaluations play
 
 
-def make_plan(settings: Settings, folder: RunFolder | None) -> Plan:
+def make_plan(settings: Settings, folder: RunFolder | None, hosts: Hosts = ALONE) -> Plan:
     """For the run that `folder` holds, or will hold. Without one, for a new run."""
     start_jax()
     checkpoint = _checkpoint_in(folder) if folder else None
@@ -48,7 +49,9 @@ def make_plan(settings: Settings, folder: RunFolder | None) -> Plan:
     env = setup.method.prepared(env, guests)
     trainer = setup.method.trainer(env, setup.learner, guests)
     rivals = {name: guests.side(name) for name in setup.method.rivals()}
-    engine = Engine(trainer, config.seed_numbers, devices, keep_endings=config.log.episodes)
+    engine = Engine(
+        trainer, config.seed_numbers, devices, keep_endings=config.log.episodes, hosts=hosts
+    )
     steps_per_unit = {
         "steps": 1.0,
         "episodes": env.time_limit or _USUAL_EPISODE_STEPS,

@@ -4,7 +4,7 @@ import datetime
 import math
 import time
 from types import TracebackType
-from typing import Self
+from typing import Protocol, Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
@@ -12,6 +12,16 @@ from rich.progress import BarColumn, Progress, TextColumn
 _SECONDS_BETWEEN_LINES = 10.0
 _SETTLING_SECONDS = 0.2  # before this, the rate is mostly the first call's overhead
 _MEMORY_SECONDS = 5.0  # of the running averages behind the rate and the time left
+
+
+class Reporter(Protocol):
+    """A `ProgressBar`, or a way to one in another process."""
+
+    def note(self, text: str) -> None: ...
+
+    def begin(self, share: float, work: int) -> None: ...
+
+    def update(self, share: float, steps: int, work: int, figure: str) -> None: ...
 
 
 class ProgressBar:
