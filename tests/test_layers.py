@@ -12,6 +12,7 @@ LAYERS = [
     "sweeping",
     "api",
     "solving",
+    "cluster",
     "reporting",
     "runs",
     "methods",

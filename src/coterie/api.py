@@ -1,5 +1,6 @@
 """The public verbs. The command only calls these."""
 
+import functools
 import os
 import time
 from collections.abc import Mapping, Sequence
@@ -8,6 +9,10 @@ from typing import Any
 
 import jax
 
+from coterie.cluster.launchers import launched_rank
+from coterie.cluster.on_ray import Where, watch_on_ray
+from coterie.cluster.process import Job
+from coterie.cluster.watching import watch_own
 from coterie.core.devices import find_devices, start_jax
 from coterie.core.env import Env
 from coterie.core.errors import SeveralRuns, UserError
@@ -23,10 +28,12 @@ from coterie.runs.evaluation import evaluator_for, final_results
 from coterie.runs.files import explained_writes
 from coterie.runs.folder import RunFolder
 from coterie.runs.guests import Guests
+from coterie.runs.hosts import ALONE, Hosts
 from coterie.runs.launch import check_bound, default_folder, grid_of, resolved_runs, run_behind
 from coterie.runs.loop import Callback, Training
+from coterie.runs.orders import follow, leading
 from coterie.runs.plan import make_plan
-from coterie.runs.progress import ProgressBar
+from coterie.runs.progress import ProgressBar, Reporter
 from coterie.runs.referee import judge_of
 from coterie.runs.reuse import EvalOptions, Film, RenderOptions, reopened
 from coterie.runs.saved import Run
@@ -47,6 +54,10 @@ def train(
     bind: Mapping[str, str | Path] | None = None,
     callback: Callback | None = None,
     progress: bool = True,
+    ray: str | None = None,
+    hosts: int | None = None,
+    cpus: int | None = None,
+    gpus: int | None = None,
     **settings: Any,
 ) -> Run:
     """Train, or resume or extend the run that `out` holds.
@@ -58,27 +69,32 @@ def train(
         bind: For a config of the original ERMAS code, the run that each placeholder means.
         callback: Gets each row of the metrics. Returning True ends the run there.
         progress: Show progress on standard error.
+        ray: The address of a Ray cluster to train on. Its nodes must share `out`.
+        hosts: The processes to spread over: by default 1, or all that mpirun or srun started.
+        cpus: What each host reserves on Ray. By default, as many as each can have.
+        gpus: Likewise. By default none, or 1 with `device="gpu"`.
         settings: Top-level keys, such as `steps=1e5` or `method={"members": 4}`. `env` may be an
             environment, its class, or a function that makes one.
     """
-    started = time.perf_counter()
+    where = Where.checked(ray=ray, hosts=hosts, cpus=cpus, gpus=gpus)
     grid = grid_of(source, [read_overrides(overrides), settings], bind)
     if len(grid.points) > 1:
         raise SeveralRuns(f"This config stands for {len(grid.points)} runs. Use coterie.sweep.")
     check_bound(grid, ProgressBar(shown=progress))
     merged = grid.points[0].settings
     folder = _folder(out, source, merged)
-    with jax.enable_x64(False), explained_writes(folder.path):
-        # A new run is checked before its folder is made; an old one is read under its lock.
-        early = None if folder.holds_run() else make_plan(merged, folder)
-        with folder.locked():
-            plan = early if early and not folder.holds_run() else make_plan(merged, folder)
-            with ProgressBar(shown=progress) as bar:
-                Training(plan, folder, bar, callback, started).run()
-            run = Run(folder.path, method=plan.setup.method)
-            if run.config.log.report:
-                report(run)
-    return run
+    rank = launched_rank(where.hosts) if where.ray is None else None
+    with ProgressBar(shown=progress) as bar:
+        if where.ray is None and rank is None:
+            return _train_here(merged, folder, ALONE, bar, callback)
+        anywhere = RunFolder(folder.path.absolute())
+        work = functools.partial(_take_part, merged, anywhere)
+        job = Job.of(work, anywhere.path, has_callback=callback is not None)
+        if rank:
+            watch_own(job, rank, bar, callback)
+        else:
+            watch_on_ray(job, where, bar, callback, needs_gpu=merged.get("device") == "gpu")
+    return Run(folder.path)
 
 
 def resolve(
@@ -311,6 +327,31 @@ def to_pettingzoo(
 def catalogue(name: str | None = None) -> dict[str, Any]:
     """Presets, environments, learners, methods and pretrained policies; or the options of one."""
     return reference.contents() if name is None else {"options": reference.options_of(name)}
+
+
+def _take_part(
+    settings: Settings, folder: RunFolder, hosts: Hosts, bar: Reporter, callback: Callback | None
+) -> None:
+    if hosts.first:
+        _train_here(settings, folder, hosts, bar, callback)
+    else:
+        follow(settings, folder, hosts)
+
+
+def _train_here(
+    settings: Settings, folder: RunFolder, hosts: Hosts, bar: Reporter, callback: Callback | None
+) -> Run:
+    started = time.perf_counter()
+    with jax.enable_x64(False), explained_writes(folder.path):
+        # A new run is checked before its folder is made; an old one is read under its lock.
+        early = None if folder.holds_run() else make_plan(settings, folder, hosts)
+        with folder.locked(), leading(hosts):
+            plan = early if early and not folder.holds_run() else make_plan(settings, folder, hosts)
+            Training(plan, folder, bar, callback, started).run()
+            run = Run(folder.path, method=plan.setup.method)
+            if run.config.log.report:
+                report(run)
+    return run
 
 
 def _checked_env(env: Any, options: Settings) -> Env:

@@ -12,6 +12,8 @@ from cyclopts import App, CycloptsError, Parameter
 
 import coterie
 from coterie.cli import words
+from coterie.cluster.launchers import launched_rank
+from coterie.core.arguments import is_setting
 from coterie.core.errors import SeveralRuns, UserError
 
 app = App(
@@ -27,6 +29,17 @@ Json = Annotated[bool, Parameter(name="--json", help="Print one JSON document an
 Bindings = Annotated[
     tuple[str, ...],
     Parameter(help="NAME=RUN, for a placeholder in a config of the original ERMAS."),
+]
+RayAddress = Annotated[
+    str | None,
+    Parameter(help="Train on the Ray cluster at HOST:PORT, or auto. It must share --out."),
+]
+Cpus = Annotated[
+    int | None,
+    Parameter(help="To reserve on Ray. By default 1 for each of many runs, or all for each host."),
+]
+Gpus = Annotated[
+    int | None, Parameter(help="To reserve on Ray for each run or host. 1 if device=gpu.")
 ]
 
 
@@ -47,6 +60,10 @@ def train(
     *overrides: str,
     out: Path | None = None,
     bind: Bindings = (),
+    ray: RayAddress = None,
+    hosts: int | None = None,
+    cpus: Cpus = None,
+    gpus: Gpus = None,
     dry_run: bool = False,
     as_json: Json = False,
 ) -> None:
@@ -56,25 +73,36 @@ def train(
         source: A preset, a YAML file, or a run folder to resume.
         overrides: Such as seeds=5 steps=1e6 method.members=4. See `coterie list config`.
         out: The run's folder. By default, runs/NAME.
+        hosts: The processes to spread the run over. By default 1, or all under mpirun or srun.
         dry_run: Check and print the full config, and write nothing.
     """
     where: Any = {"out": out, "bind": _bound(bind)}
     if dry_run:
         return _answer(lambda: coterie.resolve(source, *overrides, **where), words.config, as_json)
 
-    folder = Path()
+    folder, where = Path(), where | {"ray": ray, "cpus": cpus, "gpus": gpus}
+    rank = launched_rank(hosts) if ray is None else None
 
     def summary() -> dict[str, Any]:
         nonlocal folder
-        run = coterie.train(source, *overrides, **where)
+        run = coterie.train(source, *overrides, hosts=hosts, **where)
         folder = run.path
         return run.summary
 
     try:
-        return _answer(summary, lambda result: words.summary(result, folder), as_json)
+        if rank and rank.index:  # the first host speaks for all
+            coterie.train(source, *overrides, hosts=hosts, **where)
+        else:
+            _answer(summary, lambda result: words.summary(result, folder), as_json)
     except SeveralRuns:  # an override's commas are a list here, and not more runs
+        if rank or hosts not in (None, 1):
+            raise UserError(
+                "This config stands for several runs, and hosts share one. "
+                "Use `coterie sweep --ray ADDRESS`."
+            ) from None
         where["overrides"] = overrides
-        return _answer_all(lambda: coterie.sweep(source, **where), words.sweep, as_json)
+        _answer_all(lambda: coterie.sweep(source, **where), words.sweep, as_json)
+    return None
 
 
 @app.command(name="eval", sort_key=2)
@@ -94,7 +122,7 @@ def evaluate(
         against: Runs, pretrained:NAME, zero, random, or zoo .npz files.
     """
     # Settings may follow the opponents, and a folder's name may hold an equals sign.
-    later = [word for word in against if "=" in word and not Path(word.split("@")[0]).exists()]
+    later = [word for word in against if is_setting(word)]
     opponents = [word for word in against if word not in later]
     if later and not opponents:
         raise UserError("--against needs an opponent: a run, zero, random, or a zoo .npz file.")
@@ -122,6 +150,9 @@ def sweep(
     *axes: str,
     out: Path | None = None,
     bind: Bindings = (),
+    ray: RayAddress = None,
+    cpus: Cpus = None,
+    gpus: Gpus = None,
     dry_run: bool = False,
     as_json: Json = False,
 ) -> None:
@@ -134,13 +165,20 @@ def sweep(
         dry_run: Check and print every run's config, and write nothing.
     """
     given: Any = {"out": out, "bind": _bound(bind), "dry_run": dry_run}
+    given |= {"ray": ray, "cpus": cpus, "gpus": gpus}
     in_words = words.config if dry_run else words.sweep
     _answer_all(lambda: coterie.sweep(source, *axes, **given), in_words, as_json)
 
 
 @app.command(sort_key=7)
 def stress(
-    *runs: str, out: Path = Path("runs/stress"), keep_agents: bool = False, as_json: Json = False
+    *runs: str,
+    out: Path = Path("runs/stress"),
+    keep_agents: bool = False,
+    ray: RayAddress = None,
+    cpus: Cpus = None,
+    gpus: Gpus = None,
+    as_json: Json = False,
 ) -> None:
     """Freeze planners, train perturbed agents against them, and plot the planners' returns.
 
@@ -149,9 +187,8 @@ def stress(
         out: The folder for the new runs and the report. By default, runs/stress.
         keep_agents: Start the agents from each run's weights. Otherwise they are new.
     """
-    _answer_all(
-        lambda: coterie.stress(*runs, out=out, keep_agents=keep_agents), words.stress, as_json
-    )
+    given: Any = {"out": out, "keep_agents": keep_agents, "ray": ray, "cpus": cpus, "gpus": gpus}
+    _answer_all(lambda: coterie.stress(*runs, **given), words.stress, as_json)
 
 
 @app.command(sort_key=3)

@@ -1,0 +1,1 @@
+"""Other machines: starting a run's processes under Ray, mpirun or Slurm, and watching them."""
