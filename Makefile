@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.txt
 
-.PHONY: demo install test test-learning lint docs bench
+.PHONY: demo install test test-cluster test-learning lint docs bench bench-scaling
 
 demo: install  ## two peers beside a lone agent, 12 seeds each
 	$(BIN)/coterie train solo-room seeds=12 --out runs/demo/alone
@@ -16,8 +16,13 @@ install: $(VENV)/installed
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
+test-cluster: $(VENV)/installed-dev  ## a real Ray cluster, and runs on several processes
+	tests/offline $(BIN)/pytest -q -n 2 --dist loadfile -m "cluster and not learning" \
+		tests/test_hosts.py tests/test_ray.py
+
 test-learning: $(VENV)/installed-dev  ## long checks that agents learn
-	COTERIE_TESTS_OPTIMISED=1 $(BIN)/pytest -m learning
+	COTERIE_TESTS_OPTIMISED=1 $(BIN)/pytest -m "learning and not cluster"
+	tests/offline $(BIN)/pytest -m "learning and cluster"
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
@@ -33,6 +38,9 @@ OTHERS_PYTHON ?= python3.11
 bench: install .venv-others/installed
 	$(BIN)/python benchmarks/run.py --others .venv-others/bin/python $(PARTS)
 
+bench-scaling: install  ## PARTS picks some of: cores processes estimate
+	$(BIN)/python benchmarks/scaling.py $(PARTS)
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
@@ -41,7 +49,7 @@ $(VENV)/installed: pyproject.toml requirements.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/installed-dev: pyproject.toml requirements.txt | $(BIN)/python
-	$(INSTALL) -e ".[dev,mp4,pettingzoo,tensorboard,wandb]"
+	$(INSTALL) -e ".[dev,mp4,pettingzoo,ray,tensorboard,wandb]"
 	touch $@ $(VENV)/installed
 
 .venv-others/installed: benchmarks/requirements.txt

@@ -19,6 +19,7 @@ from coterie.runs.setup import build_setup
 from coterie.runs.sources import overlaid, read_overrides, read_source
 
 TESTS = Path(__file__).parent
+IMPORT_PATH = os.pathsep.join([str(TESTS), str(Path(coterie.__file__).parents[1])])
 TINY_ROOM = [
     "env.size=5",
     "env.time_limit=10",
@@ -111,7 +112,7 @@ def start_command(*arguments, prefix=(), **environment):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
-        env=os.environ | {"PYTHONPATH": str(TESTS)} | environment,
+        env=os.environ | {"PYTHONPATH": IMPORT_PATH} | environment,
     )
 
 
