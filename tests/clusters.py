@@ -1,7 +1,6 @@
 """For the tests that spread work over processes."""
 
 import socket
-import time
 from pathlib import Path
 
 import psutil
@@ -67,17 +66,6 @@ def assert_same_as_on_one_device(folder, *arguments):
     assert spread.summary["hosts"] == 2
     assert_trees_close(spread.weights[0], alone.weights[0], atol=2e-4)
     assert [row["step"] for row in spread.metrics] == [row["step"] for row in alone.metrics]
-
-
-def wait_for(condition, *processes):
-    """The condition's value, once it has one. The processes must not end before."""
-    deadline = time.monotonic() + 300
-    while not (value := condition()):
-        for process in processes:
-            assert process.poll() is None, process.communicate()
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-    return value
 
 
 def checkpoints(folder):

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -121,6 +122,17 @@ def command_json(*arguments, **options):
     out, err = process.communicate(timeout=300)
     assert process.returncode == 0, err
     return json.loads(out)
+
+
+def wait_for(condition, *processes):
+    """The condition's value, once it has one. The processes must not end before."""
+    deadline = time.monotonic() + 300
+    while not (value := condition()):
+        for process in processes:
+            assert process.poll() is None, process.communicate()
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+    return value
 
 
 def snapshot(folder):

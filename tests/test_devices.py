@@ -2,6 +2,9 @@
 
 import functools
 import re
+import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -9,7 +12,10 @@ import pytest
 from helpers import TINY_ROOM, Bench, assert_trees_close
 from worlds import Workshop
 
-from coterie.core.layout import Layout, plan_layout
+from coterie.cli.main import run_command
+from coterie.cluster.launchers import Rank, launched_rank
+from coterie.core.devices import usable_memory
+from coterie.core.layout import BATCH, Layout, plan_layout
 from coterie.runs import bulk
 from coterie.runs.best import Best
 from coterie.runs.checkpoints import Checkpoint, save_checkpoint, state_arrays
@@ -145,6 +151,61 @@ def test_a_split_batch_gives_the_same_update(settings):
     ],
 )
 def test_a_run_spreads_whatever_it_has_and_no_further_than_pays(arguments, layout):
+    assert planned(*arguments, devices=2) == layout
+
+
+def planned(*arguments, **machines):
     setup = build_setup(overlaid(read_source(arguments[0]), read_overrides(arguments[1:])))
     work = setup.method.trainer(setup.env, setup.learner, None).work()
-    assert plan_layout(work, setup.config.seeds, 2) == layout
+    return plan_layout(work, setup.config.seeds, **machines)
+
+
+def test_every_host_is_used_and_seeds_cross_the_network_before_a_batch_does():
+    assert planned("peers-room", devices=6, hosts=3).devices == 3
+    assert planned("sumo-ants", "seeds=2", devices=8, hosts=2) == Layout(seed=2, batch=4, hosts=2)
+    within, across = Layout(seed=2, batch=4, hosts=2), Layout(batch=4, hosts=2)
+    assert within.exchange_seconds(BATCH) < across.exchange_seconds(BATCH)
+
+
+def test_several_gpus_share_seeds_and_large_batches_but_not_small_ones():
+    assert planned("bench-sac", devices=4, on_gpu=True).devices == 1
+    assert planned("bench-sac", "seeds=8", devices=4, on_gpu=True).seed == 4
+    assert planned("bench-ppo", "learner.envs=65536", devices=4, on_gpu=True).batch == 4
+
+
+def test_the_smallest_gpu_limits_each_ones_share():
+    gpus = [
+        SimpleNamespace(platform="gpu", memory_stats=lambda limit=limit: {"bytes_limit": limit})
+        for limit in (80, 40)
+    ]
+    assert usable_memory(gpus) == 80
+
+
+@pytest.mark.parametrize(
+    ("words", "variables", "said"),
+    [
+        (["device=gpu"], {}, r"finds no GPU.*jax\[cuda13\]"),
+        (["--ray", "auto"], {}, r"pip install .coterie\[ray\]"),
+        (["--hosts", "2"], {}, "Add --ray ADDRESS, or launch with `mpirun -n 2`"),
+        (["--hosts", "0"], {}, "hosts"),
+        (["--ray", "auto", "--cpus", "0"], {}, "cpus"),
+        (["--gpus", "1"], {}, "Add --ray ADDRESS"),
+        (["--ray", "auto", "--gpus", "0", "device=gpu"], {}, "reserves none"),
+        (["--ray", "auto", "--hosts", "2", "seed={SWEEP: [0, 1]}"], {}, "coterie sweep --ray"),
+        (["--hosts", "3"], {"SLURM_STEP_NUM_TASKS": "2", "SLURM_PROCID": "0"}, "2 processes were"),
+        ([], {"OMPI_COMM_WORLD_SIZE": "2", "OMPI_COMM_WORLD_RANK": "0"}, "JAX_COORDINATOR_ADDRESS"),
+    ],
+)
+def test_machines_that_are_not_there_are_explained(words, variables, said, monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "ray", None)  # as if it were not installed
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert run_command(["train", "solo-room", "--out", "run", *words]) == 2
+    assert re.search(said, capsys.readouterr().err)
+    assert not Path("run").exists()
+
+
+def test_hosts_1_keeps_a_slurm_task_to_itself(monkeypatch):
+    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "4")
+    monkeypatch.setenv("SLURM_PROCID", "3")
+    assert (launched_rank(None), launched_rank(1)) == (Rank(4, 3, "slurm"), None)

@@ -17,9 +17,8 @@ from clusters import (
     checkpoints,
     refusal,
     trainers_under,
-    wait_for,
 )
-from helpers import TINY_ROOM, assert_trees_close, start_command, train
+from helpers import TINY_ROOM, assert_trees_close, start_command, train, wait_for
 
 import coterie
 

@@ -18,9 +18,8 @@ from clusters import (
     checkpoints,
     refusal,
     trainers_under,
-    wait_for,
 )
-from helpers import IMPORT_PATH, TINY_ROOM, command_json, start_command, train
+from helpers import IMPORT_PATH, TINY_ROOM, command_json, start_command, train, wait_for
 from worlds import Counter
 
 import coterie
@@ -67,9 +66,10 @@ def holder_of(lock, cluster):
 
 
 def test_a_sweep_of_twelve_loses_nothing_when_a_worker_is_killed(cluster):
-    grid = (*ROOM, "steps=1500", "seed=" + ",".join(map(str, range(12))), "--ray", cluster.address)
+    grid = (*ROOM, "steps=800", "seed=" + ",".join(map(str, range(12))), "--ray", cluster.address)
     command_json("sweep", *grid, "--out", "calm")
     sweep, victim = start_command("sweep", *grid, "--out", "hit", "--json"), Path("hit/seed=3")
+    wait_for(victim.exists, sweep)
     worker = wait_for(lambda: holder_of(victim / ".lock", cluster), sweep)
     wait_for(lambda: checkpoints(victim), sweep)
     os.kill(worker.pid, signal.SIGKILL)

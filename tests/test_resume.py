@@ -4,11 +4,10 @@ import errno
 import json
 import shutil
 import signal
-import time
 from pathlib import Path
 
 import pytest
-from helpers import TESTS, TINY_ROOM, command_json, snapshot, start_command, train
+from helpers import TESTS, TINY_ROOM, command_json, snapshot, start_command, train, wait_for
 from worlds import GymCounter
 
 import coterie
@@ -47,14 +46,6 @@ def unbroken(tmp_path_factory):
 @pytest.fixture(scope="module")
 def part_way(tmp_path_factory):
     return train(*GROUP, "steps=777", out=tmp_path_factory.mktemp("part_way")).path
-
-
-def wait_for(condition, process):
-    deadline = time.monotonic() + 200
-    while not condition():
-        assert process.poll() is None, process.communicate()
-        assert time.monotonic() < deadline
-        time.sleep(0.002)
 
 
 def test_sigint_sigterm_and_a_sigkill_during_a_save_leave_no_trace(unbroken):

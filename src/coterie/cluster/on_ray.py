@@ -1,6 +1,7 @@
 """A sweep as Ray tasks, and one run as Ray actors."""
 
 import contextlib
+import socket
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,7 +11,7 @@ from pydantic import Field
 from coterie.cluster.launchers import Rank
 from coterie.cluster.process import HostProcess, Job
 from coterie.cluster.ray_cluster import Share, check_nodes, joined, nodes_for
-from coterie.cluster.storage import enter_if_shared
+from coterie.cluster.storage import enter_if_shared, is_visible, marked, not_shared
 from coterie.cluster.watching import HostLost, watch
 from coterie.core.errors import UserError, first_line
 from coterie.core.options import Count, Options, Whole, parse
@@ -56,11 +57,13 @@ def each_on_ray(
 ) -> Iterator[tuple[Path, Any]]:
     """Each task's result as it finishes, or a UserError in its place. A task may be repeated."""
     share = where.share(needs_gpu=needs_gpu)
-    with joined(where.ray or "") as ray:
+    with joined(where.ray or "") as ray, marked(home) as mark:
         check_nodes(ray, nodes := nodes_for(ray, share, 1), home)
         bar.note(f"The cluster has room for {sum(map(share.fits, nodes))} of these runs at a time.")
-        remote = ray.remote(max_retries=_RETRIES, **share.options)(_in_folder)
-        pending = {remote.remote(Path.cwd(), task): name for name, task in tasks.items()}
+        remote = ray.remote(max_retries=_RETRIES, **share.options)(_on_node)
+        pending = {
+            remote.remote(task, Path.cwd(), home, mark): name for name, task in tasks.items()
+        }
         try:
             while pending:
                 (finished,), _ = ray.wait(list(pending))
@@ -121,6 +124,8 @@ def _reserved(ray: Any, share: Share, count: int) -> Iterator[tuple[list[Any], s
         ray.util.remove_placement_group(group)  # which ends the actors, and so their processes
 
 
-def _in_folder(cwd: Path, task: Callable[[], Any]) -> Any:
+def _on_node(task: Callable[[], Any], cwd: Path, home: Path, mark: Path) -> Any:
+    if not is_visible(mark):  # this node has joined since the check
+        return not_shared(home, f"the node {socket.gethostname()}")
     enter_if_shared(cwd)
     return task()

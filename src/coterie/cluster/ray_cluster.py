@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from coterie.cluster.storage import NotShared, marked
+from coterie.cluster.storage import marked, not_shared
 from coterie.core.cores import CORES_VARIABLE
 from coterie.core.errors import UserError, first_line
 
@@ -105,7 +105,7 @@ def check_nodes(ray: Any, nodes: list[dict[str, Any]], folder: Path) -> None:
             if version != ours:
                 raise UserError(f"Install Coterie {ours} on {name}, which gave: {version}")
             if not visible:
-                raise NotShared(folder, name)
+                raise not_shared(folder, name)
 
 
 def _check_answers(address: str) -> None:

@@ -34,9 +34,8 @@ def enter_if_shared(cwd: Path) -> None:
         os.chdir(cwd)
 
 
-class NotShared(UserError):
-    def __init__(self, folder: Path, machine: str) -> None:
-        super().__init__(
-            f"--out {folder} is not shared with {machine}.\n"
-            "Choose a folder that every machine mounts at the same path, such as one on NFS."
-        )
+def not_shared(folder: Path, machine: str) -> UserError:
+    return UserError(
+        f"--out {folder} is not shared with {machine}.\n"
+        "Choose a folder that every machine mounts at the same path, such as one on NFS."
+    )

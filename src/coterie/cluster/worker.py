@@ -17,7 +17,7 @@ import jax
 from coterie.analysis.history import Row
 from coterie.cluster.launchers import Rank
 from coterie.cluster.process import Job
-from coterie.cluster.storage import NotShared, enter_if_shared, is_visible, marked
+from coterie.cluster.storage import enter_if_shared, is_visible, marked, not_shared
 from coterie.core.devices import add_xla_flags, start_jax
 from coterie.core.errors import UserError, first_line
 from coterie.runs.hosts import Hosts
@@ -104,7 +104,7 @@ def _check_shared(folder: Path, hosts: Hosts) -> None:
             )
         seen = hosts.gather(is_visible(Path(mark)))
     if not all(seen):
-        raise NotShared(folder, f"host {seen.index(False)}")
+        raise not_shared(folder, f"host {seen.index(False)}")
 
 
 def _outcome(work: Callable[[], None]) -> tuple[Any, ...]:

@@ -61,7 +61,7 @@ class Hosts:
 
     def whole(self, tree: Tree) -> Tree:
         """The same arrays, each of which this host can then read in full."""
-        if self.count == 1:
+        if self.count == 1 or tree is None:
             return tree
         leaves, structure = jax.tree.flatten(tree)
         shards = {

@@ -39,23 +39,25 @@ class ProgressBar:
             redirect_stdout=False,
         )
         self._task = self._bar.add_task("compiling", total=1.0)
-        self._next_line = 0.0
+        self._entered, self._next_line = False, 0.0
         self._last: tuple[float, float, float] | None = None
         self._recent = (0.0, 0.0, 0.0)
 
     def __enter__(self) -> Self:
-        if self._live:
-            self._bar.start()
+        """The bar appears with the first note or `begin`, so a refused config leaves none."""
+        self._entered = True
         return self
 
     def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
-        if self._live:
+        if self._bar.live.is_started:
             self._bar.stop()
 
     def note(self, text: str) -> None:
+        self._appear()
         self._console.print(text)
 
     def begin(self, share: float, work: int) -> None:
+        self._appear()
         self._last = (time.monotonic(), share, work)
         self._next_line = self._last[0] + _SETTLING_SECONDS
 
@@ -82,3 +84,7 @@ class ProgressBar:
         elif share >= 1 or now[0] >= self._next_line:
             self._next_line = now[0] + _SECONDS_BETWEEN_LINES
             self.note(line)
+
+    def _appear(self) -> None:
+        if self._live and self._entered:
+            self._bar.start()
