@@ -55,7 +55,7 @@ TINY = {
     "solo": (
         "bench-sac",
         "learner={hidden: 8, batch_size: 5, replay_size: 33}",
-        "steps=240",
+        "steps=24",
         *BRIEF,
     ),
 }

@@ -82,6 +82,14 @@ def test_mpirun_joins_its_ranks():
 
 
 @slow
+def test_each_host_steps_its_own_gymnasium_environments(srun):
+    learner = "learner={envs: 3, hidden: 4, rollout_steps: 8, epochs: 1}"
+    arguments = ("env.name=gymnasium:CartPole-v1", learner, "steps=48", "eval.episodes=2", *BRIEF)
+    summary_of(srun(*arguments))
+    assert_same_as_on_one_device("run", *arguments)
+
+
+@slow
 def test_hosts_with_unequal_devices_share_seeds_and_episodes(srun):
     arguments = (*TINY["peers"], "seeds=3", "log.episodes=true")
     summary_of(srun(*arguments, tasks=[{"JAX_NUM_CPU_DEVICES": n} for n in "32"]))

@@ -103,6 +103,16 @@ def test_an_environment_made_by_a_function_travels_and_a_callback_stops_all_host
 
 
 @slow
+def test_a_module_beside_the_command_reaches_the_hosts_and_its_run_resumes(cluster):
+    Path("mine.py").write_text("from test_runs import Lottery  # which keeps a key in its state")
+    words = ("env.name=mine:Lottery", "learner={envs: 3, hidden: 4, rollout_steps: 4}", *BRIEF)
+    where = ("--ray", cluster.address, "--hosts", "2", "--out", "run")
+    for steps in (24, 48):
+        summary = command_json("train", *words, f"steps={steps}", *where)
+        assert (summary["steps"], summary["final"][0]["return"]) == (steps, 3)
+
+
+@slow
 @pytest.mark.parametrize("lost", [0, 1])
 def test_a_killed_ray_worker_stops_the_run_and_frees_the_cluster(cluster, lost):
     words = ("train", *ROOM, "horizon=200", "--ray", cluster.address, "--out", "run")
