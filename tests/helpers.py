@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from coterie.runs.setup import build_setup
 from coterie.runs.sources import overlaid, read_overrides, read_source
 
 TESTS = Path(__file__).parent
+IMPORT_PATH = os.pathsep.join([str(TESTS), str(Path(coterie.__file__).parents[1])])
 TINY_ROOM = [
     "env.size=5",
     "env.time_limit=10",
@@ -111,7 +113,7 @@ def start_command(*arguments, prefix=(), **environment):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
-        env=os.environ | {"PYTHONPATH": str(TESTS)} | environment,
+        env=os.environ | {"PYTHONPATH": IMPORT_PATH} | environment,
     )
 
 
@@ -120,6 +122,17 @@ def command_json(*arguments, **options):
     out, err = process.communicate(timeout=300)
     assert process.returncode == 0, err
     return json.loads(out)
+
+
+def wait_for(condition, *processes):
+    """The condition's value, once it has one. The processes must not end before."""
+    deadline = time.monotonic() + 300
+    while not (value := condition()):
+        for process in processes:
+            assert process.poll() is None, process.communicate()
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+    return value
 
 
 def snapshot(folder):
