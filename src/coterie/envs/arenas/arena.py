@@ -11,10 +11,11 @@ import numpy as np
 from jax import Array
 
 from coterie.core import trees
-from coterie.core.env import NOBODY, Env, Role, Step, Verdict, View
+from coterie.core.env import NOBODY, Role, Step, Verdict, View
 from coterie.core.options import Count
 from coterie.core.spaces import Box
 from coterie.envs.arenas.scene import HUMANOID, PARTS, Scene
+from coterie.envs.backends.choice import Simulated
 from coterie.envs.camera import Camera
 from coterie.envs.physics import Physics, Simulation
 
@@ -48,7 +49,7 @@ class Ruling(eqx.Module):
     winner: Any = NOBODY
 
 
-class Arena(Env):
+class Arena(Simulated):
     """Reward is a dense term D on every step plus a sparse term S at the end.
 
     A step's extras hold the two apart. Time up is a true ending, with rewards of its own.
@@ -60,7 +61,6 @@ class Arena(Env):
     """`reference` is the paper's five Runge-Kutta substeps, `fast` five of Euler's, and `coarse`
     fewer and longer ones."""
 
-    on_host = True
     step_seconds = 1.5e-4
     scene: ClassVar[Scene]
     seats: ClassVar[tuple[str, ...]]  # role names; a single one if the seats are alike
@@ -99,10 +99,12 @@ class Arena(Env):
     def engine(self) -> Physics:
         scene = self.scene
         substeps = scene.coarse_substeps if self.physics == "coarse" else _SUBSTEPS
-        model = scene.model(substeps, runge_kutta=self.physics == "reference")
+        model = scene.model(
+            substeps, runge_kutta=self.physics == "reference", for_mjx=self.backend == "mjx"
+        )
         fields = ["qpos", "qvel", "cfrc_ext", *self.more_fields]
         fields += _INNER_FIELDS if scene.body is HUMANOID else ()
-        return Physics(model, substeps, fields, (), "ring" if scene.ring else None)
+        return self.physics_class(model, substeps, fields, (), "ring" if scene.ring else None)
 
     def reset(self, key: Array) -> Bout:
         return self.opened(self.start(jnp.ones(()), key))

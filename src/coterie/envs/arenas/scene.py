@@ -7,7 +7,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from coterie.envs.physics import gymnasium_model
+from coterie.envs.physics import add_sensor, gymnasium_model
 
 GOAL_X, GOAL_HALF_WIDTH = 4.0, 3.0
 PARTS = 13  # the MuJoCo bodies of one ant or humanoid
@@ -15,6 +15,7 @@ PARTS = 13  # the MuJoCo bodies of one ant or humanoid
 _GROUND_FRICTION = (1.0, 0.1, 0.1)
 _SEAT_COLOURS = ((0.0, 0.45, 0.7, 1.0), (0.9, 0.55, 0.0, 1.0))
 _SHAPES = mujoco.mjtGeom
+_MOST_CONTACTS = 32
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,14 @@ class Scene:
     ring: float | None = None  # its largest radius: MuJoCo lets a compiled shape shrink, not grow
     ball: bool = False
 
-    def model(self, substeps: int, *, runge_kutta: bool) -> mujoco.MjModel:
+    def model(self, substeps: int, *, runge_kutta: bool, for_mjx: bool) -> mujoco.MjModel:
         spec = mujoco.MjSpec()
         spec.option.timestep, spec.option.iterations = self.step_seconds / substeps, 1000
         if runge_kutta:
             spec.option.integrator = mujoco.mjtIntegrator.mjINT_RK4
         _add_ground(spec, self.ring)
+        if for_mjx:
+            _suit_to_mjx(spec, ring=bool(self.ring))
         if self.ball:
             ball = spec.worldbody.add_body(name="ball", pos=(0, 0, 0.2))
             ball.add_joint(type=mujoco.mjtJoint.mjJNT_FREE, damping=0.001)
@@ -103,6 +106,24 @@ def _add_ground(spec: mujoco.MjSpec, ring: float | None) -> None:
         )
 
 
+def _suit_to_mjx(spec: mujoco.MjSpec, *, ring: bool) -> None:
+    """MJX meets a cylinder by a slow and rough search, and solves for every possible contact."""
+    spec.add_numeric(name="max_contact_points", data=[_MOST_CONTACTS], size=1)  # the deepest
+    for geom in spec.worldbody.geoms:
+        if ring:
+            geom.contype = geom.conaffinity = 0
+        elif geom.type == _SHAPES.mjGEOM_CYLINDER:
+            geom.type = _SHAPES.mjGEOM_CAPSULE  # a goal line: only its far ends change
+    if ring:  # a bout ends once a torso is past the edge, so an unseen plane can bear the players
+        spec.worldbody.add_geom(
+            type=_SHAPES.mjGEOM_PLANE,
+            size=(0, 0, 1),
+            pos=(0, 0, 2 * spec.geom("ring").size[1]),
+            friction=_GROUND_FRICTION,
+            rgba=(0, 0, 0, 0),
+        )
+
+
 def _player(body: Body, colour: tuple[float, ...], options: Any) -> mujoco.MjSpec:
     spec = mujoco.MjSpec.from_file(gymnasium_model(body.file))
     spec.nkey, spec.nuser_geom = 0, -1  # as in the parent; attaching warns of any difference
@@ -151,7 +172,8 @@ def _legacy_inertia(
 def _add_touch_sensor(spec: mujoco.MjSpec, first: str, second: str) -> None:
     """The least distance among the contacts of two bodies: negative when they touch."""
     distance, least = 1 << mujoco.mjtConDataField.mjCONDATA_DIST.value, 1
-    spec.add_sensor(
+    add_sensor(
+        spec,
         type=mujoco.mjtSensor.mjSENS_CONTACT,
         objtype=mujoco.mjtObj.mjOBJ_XBODY,
         objname=first,

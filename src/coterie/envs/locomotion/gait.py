@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from coterie.core.spaces import Box
+from coterie.envs.physics import add_sensor
 
 _FARTHEST_FOOT = 10.0  # metres
 
@@ -25,15 +26,18 @@ class Gait:
     def add_sensors(self, spec: mujoco.MjSpec) -> None:
         """The torso's x axis, then each foot's contact and clearance, after any that are there."""
         kinds, geom = mujoco.mjtSensor, mujoco.mjtObj.mjOBJ_GEOM
-        spec.add_sensor(
-            type=kinds.mjSENS_FRAMEXAXIS, objtype=mujoco.mjtObj.mjOBJ_XBODY, objname=self.torso
+        add_sensor(
+            spec,
+            type=kinds.mjSENS_FRAMEXAXIS,
+            objtype=mujoco.mjtObj.mjOBJ_XBODY,
+            objname=self.torso,
         )
         for foot in self.feet:
             pair = {"objtype": geom, "objname": foot, "reftype": geom, "refname": self.floor}
             # Margins hold a resting foot above the floor, so its distance cannot say it is down.
-            spec.add_sensor(type=kinds.mjSENS_CONTACT, intprm=[1, 0, 1], **pair)
+            add_sensor(spec, type=kinds.mjSENS_CONTACT, intprm=[1, 0, 1], **pair)
             if not self.rough:
-                spec.add_sensor(type=kinds.mjSENS_GEOMDIST, cutoff=_FARTHEST_FOOT, **pair)
+                add_sensor(spec, type=kinds.mjSENS_GEOMDIST, cutoff=_FARTHEST_FOOT, **pair)
 
     def bounds(self, model: mujoco.MjModel) -> dict[str, Box | str]:
         flat = "a flat body cannot turn, so its heading never changes"

@@ -14,6 +14,7 @@ from jax import Array
 from coterie.core.env import SingleAgentEnv
 from coterie.core.options import Count, NonNegative, Number
 from coterie.core.spaces import Box
+from coterie.envs.backends.choice import Simulated
 from coterie.envs.camera import Camera
 from coterie.envs.locomotion.gait import Gait
 from coterie.envs.locomotion.hardships import Hardships, hardship_levels
@@ -22,7 +23,7 @@ from coterie.envs.physics import Physics, Simulation, compiled, gymnasium_model
 Fields = dict[str, Array]
 
 
-class Locomotion(Hardships, SingleAgentEnv):
+class Locomotion(Hardships, Simulated, SingleAgentEnv):
     """Reward is forward speed, plus a bonus while healthy, less the costs of effort and impact."""
 
     time_limit: Count | None = 1000
@@ -36,7 +37,6 @@ class Locomotion(Hardships, SingleAgentEnv):
 
     _sensing: bool = False
 
-    on_host = True
     model_file: ClassVar[str]
     gait: ClassVar[Gait]
     knee: ClassVar[str] = "0"  # the motor that fails unless another is named
@@ -74,7 +74,8 @@ class Locomotion(Hardships, SingleAgentEnv):
         model = compiled(spec)
         self.adjust(model)
         self.change_world(model)
-        return Physics(model, self.substeps, list(dict.fromkeys(fields)), [self.tracked[0]])
+        once = list(dict.fromkeys(fields))
+        return self.physics_class(model, self.substeps, once, [self.tracked[0]])
 
     def instrumented(self) -> Self:
         sensing = type(self)(**dict(self))

@@ -1,0 +1,1 @@
+"""The two ways to step MuJoCo: its C engine on a CPU, and MJX on any device."""
