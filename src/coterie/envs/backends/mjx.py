@@ -45,7 +45,7 @@ class MjxPhysics(Physics):
         except NotImplementedError as error:
             raise UserError(
                 f"env.backend: MJX cannot simulate this model: {str(error).rstrip('.')}.\n"
-                "Change the model, or stay on the CPU, with env.backend=c."
+                "Change the model, or stay on the CPU, with device=cpu env.backend=c."
             ) from None
         # MJX takes seconds to trace, and `jit` remembers a trace.
         self._place, self._advance = jax.jit(self._placed), jax.jit(self._advanced)
