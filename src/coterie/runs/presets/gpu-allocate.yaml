@@ -1,0 +1,4 @@
+# For a GPU: allocate with 128 instances in each update.
+preset: allocate
+learner: {envs: 128}
+steps: 3e8
