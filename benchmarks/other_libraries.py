@@ -15,20 +15,22 @@ from typing import Any
 
 TIMED_SECONDS = 8.0
 WARM_UP_STEPS = 1000
+PPO_SIZES = {"bench-ppo": (16, 250), "gpu-ppo": (4096, 200)}  # environments and rounds
 
 
-def rejax_rate(workload: str) -> float:
+def rejax_rate(workload: str) -> dict[str, Any]:
     import jax
     import rejax
 
     common = {"env": "CartPole-v1", "skip_initial_evaluation": True}
-    if workload == "bench-ppo":
-        steps = 2048 * 250
+    if workload in PPO_SIZES:
+        envs, rounds = PPO_SIZES[workload]
+        steps = envs * 128 * rounds
         algorithm = rejax.PPO.create(
             **common,
             total_timesteps=steps,
             eval_freq=steps,
-            num_envs=16,
+            num_envs=envs,
             num_steps=128,
             num_epochs=4,
             num_minibatches=4,
@@ -53,7 +55,8 @@ def rejax_rate(workload: str) -> float:
     train = jax.jit(algorithm.train).lower(key).compile()
     started = time.perf_counter()
     jax.block_until_ready(train(key))
-    return steps / (time.perf_counter() - started)
+    rate = steps / (time.perf_counter() - started)
+    return {"steps_per_second": rate, "device": jax.default_backend()}
 
 
 def baselines_model(library: str, workload: str) -> Any:
@@ -132,7 +135,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", choices=["rejax", "sbx", "stable_baselines3"])
     parser.add_argument(
-        "workload", choices=["bench-ppo", "bench-dqn", "bench-sac", "sumo-ants", "diverse", "race"]
+        "workload", choices=[*PPO_SIZES, "bench-dqn", "bench-sac", "sumo-ants", "diverse", "race"]
     )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--target", type=float, default=5000)
@@ -146,7 +149,7 @@ def main() -> None:
     if arguments.workload == "race":
         result = sbx_time_to_return(arguments.target, arguments.seed, arguments.patience)
     elif arguments.library == "rejax":
-        result = {"steps_per_second": rejax_rate(arguments.workload)}
+        result = rejax_rate(arguments.workload)
     else:
         result = {"steps_per_second": baselines_rate(arguments.library, arguments.workload)}
     print(json.dumps(result))

@@ -51,6 +51,20 @@ def speed(options: argparse.Namespace) -> None:
                 print(f"{arguments[0]}: coterie on JAX {runs[0]['jax']} {rates} = {ratio:.2f}x")
 
 
+def gpu(options: argparse.Namespace) -> None:
+    """Steps a second of `gpu-ppo` and of Rejax, each on one GPU, if there is one."""
+    # Asked of another process, since JAX here would keep most of the GPU's memory.
+    if measure(sys.executable, "-c", "import jax; print(jax.default_backend())").output != "gpu\n":
+        print("JAX finds no GPU.")
+        return
+    theirs = other_library(options.others, "rejax", "gpu-ppo")
+    if theirs["device"] != "gpu":
+        sys.exit(f"Rejax ran on the CPU. Install a CUDA build of JAX for {options.others}.")
+    runs = [train("gpu-ppo", "device=gpu", "devices=1", *BARE) for _ in range(options.repeats)]
+    ours, rate = [round(run.result["steps_per_second"]) for run in runs], theirs["steps_per_second"]
+    print(f"rejax {rate:,.0f}; coterie {ours} = {statistics.median(ours) / rate:.2f}x")
+
+
 def race(options: argparse.Namespace) -> None:
     """Time to a return on HalfCheetah. Ours includes start-up, compiling and evaluation."""
     ours = [measure(sys.executable, HERE / "race.py", seed, RACE_RETURN) for seed in range(3)]
@@ -257,6 +271,7 @@ def main() -> None:
         part.__name__: part
         for part in (
             speed,
+            gpu,
             race,
             room,
             sumo,
