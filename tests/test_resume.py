@@ -2,6 +2,9 @@
 
 import errno
 import json
+import os
+import random
+import re
 import shutil
 import signal
 import time
@@ -13,7 +16,10 @@ from worlds import GymCounter
 
 import coterie
 from coterie.runs import checkpoints, files
+from coterie.runs.policy_files import weights_sha256
 
+SAVED = TESTS / "data" / "format-1"
+METHODS = ["solo", "peers", "selfplay", "allocate", "diverse", "robust"]
 GROUP = [
     "peers-room-adversary",
     *TINY_ROOM,
@@ -206,11 +212,12 @@ def test_an_outside_environment_resumes_with_new_episodes_and_says_so(capsys):
     assert run.summary["final"][0]["return"] == 3
 
 
-@pytest.mark.parametrize("method", ["solo", "peers"])
+@pytest.mark.parametrize("method", METHODS)
 def test_a_run_saved_in_format_1_opens_and_resumes(method):
-    shutil.copytree(TESTS / "data" / "format-1" / method, "run")
+    shutil.copytree(SAVED / method, "run")
     known = json.loads(Path("run/known-actions.json").read_text())
     run = coterie.load("run")
+    assert weights_sha256(run.weights[0]) == run.summary["weights_sha256"]
     assert run.policy()(known["observations"]).ravel().tolist() == pytest.approx(
         known["actions"], abs=1e-5
     )
@@ -218,7 +225,38 @@ def test_a_run_saved_in_format_1_opens_and_resumes(method):
     extended = train("run", f"steps={2 * steps}")
     assert extended.summary["steps"] == 2 * steps
     assert extended.metrics[0] == rows[0]
-    assert extended.metrics[1]["loss/critic"] == rows[1]["loss/critic"]
+    # The closing row is written again, from the tallies that the checkpoint holds.
+    assert extended.metrics[1]["loss/actor"] == rows[1]["loss/actor"]
+
+
+@pytest.mark.learning
+@pytest.mark.parametrize("method", METHODS)
+def test_sigkills_at_random_moments_leave_no_trace(method):
+    """Each start is killed soon after it passes a random share of the log, so it is at work."""
+    long = ["steps=20_000", "horizon=20_000", "log.every=80", "eval.every=800"]
+    config = [SAVED / method / "config.yaml", *long, "seeds=2", "checkpoint.keep=2"]
+    command = ["train", *config, "checkpoint.seconds=0.001", "--out"]
+    command_json(*command, "whole")  # which also fills the compilation cache
+    rng, log = random.Random(method), Path("run/metrics.jsonl")
+    kills, whole = int(os.environ.get("COTERIE_KILLS", 10)), Path("whole/metrics.jsonl").stat()
+    written, resumed_from = 0, set()
+    for share in sorted(rng.uniform(0, 0.8) for _ in range(kills)):
+        process, goal = start_command(*command, "run"), share * whole.st_size
+
+        def at_work(written=written, goal=goal):
+            return log.exists() and log.stat().st_mtime_ns > written and log.stat().st_size > goal
+
+        wait_for(at_work, process)
+        if rng.random() < 0.5:
+            wait_for(lambda: any(Path("run/checkpoints").glob(".*.partial")), process)
+        time.sleep(rng.uniform(0, 0.02))
+        process.kill()
+        resumed_from.update(re.findall("Resuming from step .*", process.communicate()[1]))
+        assert process.returncode == -signal.SIGKILL
+        written = log.stat().st_mtime_ns
+    command_json(*command, "run")
+    assert len(resumed_from) >= (kills - 1) // 2
+    assert_same_run("run", "whole")
 
 
 def test_a_run_whose_checkpoints_were_deleted_is_not_overwritten(part_way):

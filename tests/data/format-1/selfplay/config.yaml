@@ -1,0 +1,81 @@
+env:
+  name: inspection
+  time_limit: null
+  days: 6
+learner:
+  name: ppo
+  learning_rate: 0.01
+  schedule: constant
+  hidden: [4]
+  gamma: 0.99
+  envs: 4
+  normalise_observations: false
+  observation_clip: 10.0
+  least_observation_std: 0.0
+  conv: []
+  critic_hidden: null
+  shared_layers: 0
+  initialiser: orthogonal
+  normalise_values: true
+  normalise_advantages: false
+  activation: tanh
+  lstm: null
+  sequence_length: 16
+  rollout_steps: 8
+  epochs: 1
+  minibatches: 1
+  gae_lambda: 0.95
+  fragment_steps: null
+  clip: 0.2
+  schedule_clip: false
+  entropy_coeff: 0.2
+  entropy_points: []
+  rate_points: []
+  kl_coeff: 0.0
+  kl_target: 0.01
+  value_clip: null
+  adam_epsilon: 1.0e-05
+  value_coeff: 0.5
+  max_grad_norm: 0.5
+  initial_log_std: 0.0
+method:
+  name: selfplay
+  winner: game
+  draw_margin: 0.0
+  share: true
+  lineages: 1
+  latest: 0.5
+  tables: 4
+  opponents: uniform
+  delta: 0.0
+  hardness: 2.0
+  limp: 0.0
+  wild: 0.0
+  record_decay: 0.99
+  league_size: 3
+  anneal: null
+  widen: null
+  tournament: 2
+  tournament_bouts: 2
+  yardsticks: [random]
+steps: 64
+horizon: 64
+seed: 0
+seeds: 1
+device: auto
+devices: null
+start_from: null
+keep_every: null
+eval:
+  episodes: 2
+  greedy: false
+  every: 32
+log:
+  every: 32
+  episodes: false
+  report: false
+  tensorboard: false
+  wandb: null
+checkpoint:
+  seconds: 30.0
+  keep: 1
