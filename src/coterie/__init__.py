@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from coterie.core.env import Env, Role, SingleAgentEnv, Step, Verdict, View
     from coterie.core.errors import UserError
     from coterie.core.spaces import Box, Composite, Discrete, MultiDiscrete
+    from coterie.envs.mechanisms.one_shot import NormalForm, OneShot
+    from coterie.exporting import export
     from coterie.methods.base import Method, Trainer
     from coterie.runs.saved import Run
     from coterie.solving import solve
@@ -35,6 +37,8 @@ __all__ = [
     "Env",
     "Method",
     "MultiDiscrete",
+    "NormalForm",
+    "OneShot",
     "Role",
     "Run",
     "SingleAgentEnv",
@@ -47,6 +51,7 @@ __all__ = [
     "catalogue",
     "check_env",
     "evaluate",
+    "export",
     "load",
     "render",
     "report",
@@ -59,7 +64,10 @@ __all__ = [
     "train",
 ]
 
-_HOMES = ("core.errors", "core.spaces", "core.env", "methods.base", "api", "sweeping")
+_HOMES = (
+    *("core.errors", "core.spaces", "core.env", "envs.mechanisms.one_shot", "methods.base"),
+    *("api", "exporting", "sweeping"),
+)
 
 
 def __getattr__(name: str) -> Any:
