@@ -193,14 +193,14 @@ def test_agents_may_have_different_numbers_of_actions():
         ('{"planner": [[1, "2"]], "agents": [[[1, 2]]]}', "must be a finite number"),
         ('{"agents": [[[1, 2]]]}', "has no planner"),
         ('{"planner": [[1, 2]], "agents": []}', "agents must list 1"),
-        ('{"planner": [[1]], "planner": [[2]]}', "gives a key twice"),
+        ('{"planner": [[1]], "planner": [[2]]}', "'planner' is a duplicate"),
         ('{"planner": [[1]], "agent": [[[2]]]}', "Did you mean agents"),
         (
             json.dumps({"planner": [[0] * 50_001], "agents": [[[0] * 50_001]]}),
             "the limit is 100,000",
         ),
         ('{"planner": ' + "[" * 20 + "1" + "]" * 20 + "}", "more than 12 agents"),
-        ("[" * 200_000, "not valid JSON"),
+        ("[" * 200_000, "nested too deep"),
     ],
     ids=lambda text: text[:30],
 )

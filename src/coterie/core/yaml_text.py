@@ -11,7 +11,7 @@ from coterie.core.errors import UserError
 
 LARGEST_FILE = 256 * 1024  # bytes
 DEEPEST = 32  # levels of nesting
-MOST_VALUES = 100_000  # with aliases expanded
+MOST_VALUES, MOST_CHARACTERS = 100_000, 4 * LARGEST_FILE  # with aliases expanded
 
 _TAG = "tag:yaml.org,2002:"
 _NUMBER = re.compile(
@@ -23,7 +23,7 @@ _NUMBER = re.compile(
 class _Loader(yaml.SafeLoader):
     """Stock YAML reads `3e-4` as text, `010` as 8 and `1:30` as 90, and allows repeated keys."""
 
-    depth = 0
+    depth = values = 0
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {  # type: ignore[misc]
         first: [
             rule for rule in rules if not rule[0].endswith(("int", "float", "timestamp", "value"))
@@ -32,11 +32,11 @@ class _Loader(yaml.SafeLoader):
     }
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        self.depth += 1
-        if self.depth > DEEPEST:
-            raise yaml.MarkedYAMLError(
-                problem=f"nested over {DEEPEST} deep", problem_mark=self.get_mark()
-            )
+        self.depth, self.values = self.depth + 1, self.values + 1
+        if self.depth > DEEPEST or self.values > MOST_VALUES:
+            deep = self.depth > DEEPEST
+            problem = f"nested over {DEEPEST} deep" if deep else f"over {MOST_VALUES:,} values"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
         node = super().compose_node(parent, index)
         self.depth -= 1
         return node
@@ -128,16 +128,19 @@ def dump_yaml(data: Mapping[str, Any]) -> str:
 
 
 def _check_expansion(root: Any, source: str) -> None:
-    pending, count = [(root, 1)], 0
+    pending, count, characters = [(root, 1)], 0, 0
     while pending:
         node, depth = pending.pop()
         count += 1
-        if count + len(pending) > MOST_VALUES or depth > DEEPEST:
-            raise UserError(
-                f"{source}: its YAML aliases expand past {MOST_VALUES:,} values or "
-                f"{DEEPEST} levels, the limits for a config."
-            )
         if isinstance(node, yaml.MappingNode):
             pending += [(child, depth + 1) for _, child in node.value]
+            characters += sum(len(key.value) for key, _ in node.value)
         elif isinstance(node, yaml.SequenceNode):
             pending += [(child, depth + 1) for child in node.value]
+        elif node:
+            characters += len(node.value)
+        if count + len(pending) > MOST_VALUES or depth > DEEPEST or characters > MOST_CHARACTERS:
+            raise UserError(
+                f"{source}: its YAML aliases expand past {MOST_VALUES:,} values, {DEEPEST} levels "
+                f"or {MOST_CHARACTERS >> 20} MiB, the limits for a config."
+            )

@@ -1,7 +1,7 @@
 """From the plain data of an instance file to an Instance, naming the place of any fault."""
 
 import difflib
-import json
+import functools
 import math
 import re
 import reprlib
@@ -13,11 +13,13 @@ from typing import Any
 import numpy as np
 
 from coterie.core.errors import UserError, suggestion
+from coterie.core.json_text import parse_json
 from coterie.scheduling import instance as limits
 from coterie.scheduling.instance import USUAL_SPEED, Instance
 
 LARGEST_FILE = 128 * 2**20
 LARGEST_NUMBER, LEAST_SPEED = 1e30, 1e-30
+LONGEST_NAME, MOST_KEYS = 1000, 1000
 
 _TOP_KEYS = ("skills", "species", "tasks", "distances")
 _SPECIES_KEYS = ("name", "count", "depot", "skills", "speed")
@@ -33,24 +35,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_json(path: Path) -> Any:
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(found := dict(pairs)) < len(pairs):
-            owner = f" in {found['name']!r}" if "name" in found else ""
-            _unique((key for key, _ in pairs), f"{path}: a key{owner}")
-        return found
-
-    try:
-        return json.loads(read_bytes(path), object_pairs_hook=without_repeats)
-    except json.JSONDecodeError as error:
-        raise UserError(
-            f"{path} is not valid JSON, at line {error.lineno}, column {error.colno}: {error.msg}."
-        ) from None
-    except UnicodeError as error:
-        raise UserError(f"{path} is not Unicode text ({error}). Save it as UTF-8.") from None
-    except (RecursionError, ValueError):
-        raise UserError(
-            f"{path} is nested too deep, or holds a number too long, to read."
-        ) from None
+    return parse_json(read_bytes(path), str(path))
 
 
 def read_instance(path: Path) -> Instance:
@@ -126,6 +111,8 @@ def fields_of(value: Any, where: str, known: Sequence[str] = ()) -> Mapping[str,
     """Keys that are not `known` are the user's own notes, unless they look like slips."""
     if not isinstance(value, Mapping):
         raise _wrong(value, where, "an object, in { }")
+    if known and len(value) > MOST_KEYS:
+        raise UserError(f"{where}: there are {len(value):,} keys; the limit is {MOST_KEYS:,}.")
     absent = [key for key in known if key not in value]
     for key in value.keys() - set(known) if absent else ():
         refuse_slip(str(key), absent, f"{where}: unknown key")
@@ -134,12 +121,14 @@ def fields_of(value: Any, where: str, known: Sequence[str] = ()) -> Mapping[str,
 
 def refuse_slip(key: str, absent: Sequence[str], lead: str) -> None:
     """A misspelt optional key would otherwise be taken for a note, and dropped."""
-    words = re.findall("[a-z]{5,}", key.lower())
-    near = difflib.get_close_matches(key.lower(), absent, 1, 0.75) or [
-        x for x in words if x in absent
-    ]
-    if near:
-        raise UserError(f"{lead} {key!r}. Did you mean {near[0]}?")
+    if near := _meant(key[:100].lower(), tuple(absent)):
+        raise UserError(f"{lead} {key[:100]!r}. Did you mean {near[0]}?")
+
+
+@functools.lru_cache(4 * MOST_KEYS)
+def _meant(key: str, absent: tuple[str, ...]) -> list[str]:
+    words = re.findall("[a-z]{5,}", key)
+    return difflib.get_close_matches(key, absent, 1, 0.75) or [x for x in words if x in absent]
 
 
 def list_at(value: Any, where: str, most: int = 2**31) -> Sequence[Any]:
@@ -151,6 +140,8 @@ def list_at(value: Any, where: str, most: int = 2**31) -> Sequence[Any]:
 
 
 def name_at(value: Any, where: str) -> str:
+    if isinstance(value, str) and len(value) > LONGEST_NAME:
+        raise _wrong(value, where, f"at most {LONGEST_NAME:,} characters long")
     if not (isinstance(value, str) and value.strip()) or any(
         "\ud800" <= c <= "\udfff" for c in value
     ):
@@ -174,7 +165,7 @@ def index_in(names: Mapping[str, int], name: Any, where: str, kind: str) -> int:
         if (other := unicodedata.normalize(form, name)) in names:
             return names[other]
     if name not in names:
-        hint = suggestion(name, names)
+        hint = repr(suggestion(name, names))[1:-1]  # which shows a no-break space or a tab
         raise UserError(
             f"{where}: unknown {kind} {name!r}. {hint if len(hint) < 200 else ''}".rstrip()
         )
@@ -186,6 +177,8 @@ def _entries(
 ) -> tuple[dict[str, Mapping[str, Any]], dict[str, int]]:
     """The entries by how messages name them, and their numbers by name."""
     listed = list_at(top.get(key), key, most)
+    if len({name for x in listed if isinstance(x, Mapping) for name in x}) > MOST_KEYS:
+        raise UserError(f"{key}: they use over {MOST_KEYS:,} different keys, the limit.")
     entries = [fields_of(entry, f"{key}[{i}]", known) for i, entry in enumerate(listed)]
     names = _unique(
         (name_at(x.get("name"), f"{key}[{i}]: name") for i, x in enumerate(entries)), key

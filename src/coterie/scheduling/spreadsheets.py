@@ -1,11 +1,10 @@
 """An instance from the CSV files that a spreadsheet saves."""
 
 import csv
-import io
 import itertools
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,14 +13,22 @@ import charset_normalizer
 
 from coterie.core.errors import UserError
 from coterie.core.files import from_cell
+from coterie.core.json_text import MOST_VALUES
 from coterie.scheduling.document import read_bytes, refuse_slip
+from coterie.scheduling.instance import MOST_SKILLS, MOST_TASKS
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # those that Excel writes
 _OTHER_NAMES = {"task": "name", "species": "name", "robot": "name"}
 _TASK_COLUMNS = ("name", "x", "y", "duration", "release", "after")
 _ROBOT_COLUMNS = ("name", "x", "y", "count", "speed")
 _NOTES = ("id", "no", "no.", "nr", "#", "note", "notes", "comment", "comments", "description")
+_TOTALS = ("total", "totals", "total:", "grand total", "sum")
+_DELIMITERS = ",;\t|"
+_END = "end of file"  # added as a last row, which an open quote swallows with the rest
 _HEADER_WITHIN = 30  # rows
+_MOST_LINES, _MOST_COLUMNS = 2**20, 2**14  # as in Excel, which may save the empty ones too
+_MOST_TITLES, _MOST_CELLS = MOST_SKILLS + 100, 2_000_000  # in a sheet of tasks or robots
+_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n|\Z)")
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # a decimal mark, or a thousands one
 _ONE_WAY = re.compile(r"[0-9]{1,30}(\.([0-9]{1,2}|[0-9]{4,30}))?")
 _NUMBERS = {
@@ -48,6 +55,8 @@ def read_spreadsheets(tasks: Path, robots: Path, distances: Path | None) -> dict
         raise UserError(f"{tasks}: a skill cannot be called {key}. Rename that column.")
     ignored = [*jobs.others(_TASK_COLUMNS, skills), *fleet.others(_ROBOT_COLUMNS, skills)]
     _check_units(jobs, fleet)
+    jobs.refuse_totals()
+    fleet.refuse_totals()
 
     def amounts(sheet: _Sheet, row: int) -> dict[str, float]:
         return {title: sheet.number(row, key) or 0.0 for key, title in skills.items()}
@@ -96,33 +105,42 @@ class _Sheet:
     """The rows under the header, by their numbers in the spreadsheet."""
 
     def __init__(self, path: Path, *, labelled: bool = True) -> None:
-        self.path, data = path, read_bytes(path)
-        if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            raise UserError(f"{path} is a workbook. Save each sheet as CSV.")
-        text = str(charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=9).best())
+        self.path, text = path, _read_text(path)
         try:
             self.delimiter, first = self._find_header(text, labelled)
-            header, *below = itertools.islice(_cells(text, self.delimiter), first, None)
+            rows = _cells(f"{text}\n{_END}", self.delimiter)
+            lines = itertools.islice(enumerate(rows, 1), first, None)
+            _, header = next(lines)
+            keys = self._column_keys(header, labelled)
+            self.titles = {key: title for key, title in zip(keys, header, strict=True) if key}
+            filled = ((number, cells) for number, cells in lines if any(cells) and cells != header)
+            most = min(MOST_TASKS, _MOST_CELLS // len(self.titles)) if labelled else len(header)
+            below = dict(itertools.islice(filled, most + 2))
         except csv.Error as error:
             raise UserError(f"{path} is not a valid CSV file: {error}.") from None
+        if len(below) > most + 1:
+            raise UserError(f"{path} has over {most:,} rows, the limit with these columns.")
+        last, cells = below.popitem() if below else (first + 1, header)
+        if cells != [_END]:
+            raise UserError(f'{path}, row {last}: a cell opens a quote (") and never closes it.')
+        for number in (number for number, cells in below.items() if any(cells[len(header) :])):
+            raise UserError(f"{path}, row {number}: it has more cells than the header has titles.")
+        self.rows = {
+            number: dict(zip(keys, cells, strict=False)) for number, cells in below.items()
+        }
+        self.first_cells = {number: cells[0] for number, cells in below.items()}
+        self.numeric: Sequence[str] = ()  # the columns that are read as numbers
+
+    def _column_keys(self, header: list[str], labelled: bool) -> list[str]:
         keys = [_key(title) if labelled else title for title in header]
         if labelled and "name" not in keys:
             keys = [_OTHER_NAMES.get(key, key) for key in keys]
-        self.titles = {key: title for key, title in zip(keys, header, strict=True) if key}
-        for key in (key for key in self.titles if keys.count(key) > 1):
-            raise UserError(f"{path}: the column {self.titles[key]} is a duplicate. Drop one.")
-        self.rows, self.first_cells = {}, {}
-        for number, cells in enumerate(below, first + 2):
-            if any(cells[len(header) :]):
-                raise UserError(
-                    f"{path}, row {number}: it has more cells than the header has titles."
-                )
-            if any(cells) and cells != header:
-                self.rows[number], self.first_cells[number] = (
-                    dict(zip(keys, cells, strict=False)),
-                    cells[0],
-                )
-        self.numeric: Sequence[str] = ()  # the columns that are read as numbers
+        counts = Counter(filter(None, keys))
+        if labelled and len(counts) > _MOST_TITLES:
+            raise UserError(f"{self.path} has over {_MOST_TITLES:,} columns, the limit.")
+        for title in (title for key, title in zip(keys, header, strict=True) if counts[key] > 1):
+            raise UserError(f"{self.path}: the column {title} is a duplicate. Drop one.")
+        return keys
 
     @cached_property
     def _marks(self) -> set[str]:
@@ -145,6 +163,14 @@ class _Sheet:
                 title, [x for x in known if x not in self.titles], f"{self.path}: unknown column"
             )
         return rest
+
+    def refuse_totals(self) -> None:
+        """A last row of sums would be read as one more task, or as robots with every skill."""
+        for last in list(self.rows)[1:][-1:]:
+            if (name := self.text(last, "name")).casefold() in _TOTALS:
+                raise UserError(
+                    f"{self.path}, row {last}: {name} looks like a row of sums. Drop or rename it."
+                )
 
     def text(self, row: int, key: str) -> str:
         if key == "name" and not self.rows[row].get(key):
@@ -179,7 +205,7 @@ class _Sheet:
     def _find_header(self, text: str, labelled: bool) -> tuple[str, int]:
         """Titles and notes may stand above it."""
         best = (1, 0, "")
-        for delimiter in ",;\t|":
+        for delimiter in _DELIMITERS:
             for index, cells in enumerate(
                 itertools.islice(_cells(text, delimiter), _HEADER_WITHIN)
             ):
@@ -221,9 +247,22 @@ def _distances(path: Path) -> dict[str, Any]:
     }
 
 
-def _cells(text: str, delimiter: str) -> Any:
-    rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    return ([cell.strip() for cell in row] for row in rows)
+def _read_text(path: Path) -> str:
+    data = read_bytes(path)
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise UserError(f"{path} is a workbook. Save each sheet as CSV.")
+    for kind, marks, most in (("lines", "\r\n", _MOST_LINES), ("cells", _DELIMITERS, MOST_VALUES)):
+        if max(data.count(mark) for mark in marks.encode()) > most:
+            raise UserError(f"{path} has over {most:,} {kind}, the limit. Make it smaller.")
+    return str(charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=9).best())
+
+
+def _cells(text: str, delimiter: str) -> Iterator[list[str]]:
+    lines = (line[0] for line in _LINE.finditer(text))  # StringIO takes four bytes a character
+    for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True):
+        if len(row) > _MOST_COLUMNS:
+            raise csv.Error(f"a row has over {_MOST_COLUMNS:,} cells")
+        yield [cell.strip() for cell in row]
 
 
 def _key(title: str) -> str:

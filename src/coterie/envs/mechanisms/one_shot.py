@@ -1,6 +1,6 @@
 """Games of one choice each: three whose robust answer is known, and a user's own."""
 
-import json
+import reprlib
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +13,8 @@ from jax import Array
 from pydantic import model_validator
 
 from coterie.core.env import Role, View
-from coterie.core.errors import suggestion
+from coterie.core.errors import UserError, suggestion
+from coterie.core.json_text import parse_json
 from coterie.core.spaces import Discrete
 from coterie.core.yaml_text import parse_yaml
 from coterie.envs.from_file import FromFile
@@ -31,10 +32,22 @@ class NormalForm:
     agents: np.ndarray  # [agents, ...]
     agents_see_choice: bool  # the planner moves first; otherwise all move at once
 
+    def __post_init__(self) -> None:
+        for name in ("planner", "agents"):
+            object.__setattr__(self, name, np.asarray(getattr(self, name), float))
+        wanted = (self.planner.ndim - 1, *self.planner.shape)
+        if self.planner.ndim < 2 or self.agents.shape != wanted:
+            raise UserError(
+                f"env: form has planner payoffs of shape {self.planner.shape} and agents' of "
+                f"{self.agents.shape}.\nA table's axes are the planner's choice and then each "
+                "agent's action, and agents stacks one such table for each agent."
+            )
+
 
 class OneShot(PlannerGame):
-    """Position 0 is the start, and 1 + c follows a choice c that the agents see.
+    """A planner's game of one choice each. A subclass gives its payoffs, as `form`.
 
+    Position 0 is the start, and 1 + c follows a choice c that the agents see.
     Whoever has no say on a step is still active, with one action, so that its critic sees it.
     """
 
@@ -99,17 +112,12 @@ class OneShot(PlannerGame):
         return (position > 0) | (not self.form.agents_see_choice)
 
 
-def _two_agents(choices: int) -> np.ndarray:
-    """The choice and both actions, at each entry of a table."""
-    return np.indices((choices, 2, 2))
-
-
 class Contract(OneShot):
     """A planner offers a margin of 0.05, 0.4 or 1 for work that is worth 1.5 to it."""
 
     @cached_property
     def form(self) -> NormalForm:
-        choice, *works = _two_agents(3)
+        choice, *works = np.indices((3, 2, 2))
         margin = np.array([0.05, 0.4, 1.0])[choice]
         return NormalForm((1.5 - margin) * np.mean(works, 0), margin * works, True)
 
@@ -119,7 +127,7 @@ class StagHunt(OneShot):
 
     @cached_property
     def form(self) -> NormalForm:
-        insured, *hunts = _two_agents(2)
+        insured, *hunts = np.indices((2, 2, 2))
         paid = np.where(hunts[::-1], 1.0, np.where(insured, 0.5, -0.25)) * hunts
         return NormalForm(np.where(insured, 0.7, 1.0) * np.mean(hunts, 0), paid, True)
 
@@ -129,7 +137,7 @@ class Patrol(OneShot):
 
     @cached_property
     def form(self) -> NormalForm:
-        guarded, *sites = _two_agents(2)
+        guarded, *sites = np.indices((2, 2, 2))
         return NormalForm(np.mean(sites == guarded, 0), 0.1 * np.equal(sites, 0), False)
 
 
@@ -141,8 +149,8 @@ class OwnPayoffs(FromFile, OneShot):
         data = self._parsed()
         if not isinstance(data, dict):
             raise self.fault("must hold the keys planner and agents")
-        for key in data.keys() - set(_KEYS):
-            raise self.fault(f"has the unknown key {key!r}. {suggestion(str(key), _KEYS)[:-1]}")
+        for name in (str(key)[:60] for key in data if key not in _KEYS):
+            raise self.fault(f"has the unknown key {name!r}. {suggestion(name, _KEYS)[:-1]}")
         if "planner" not in data:
             raise self.fault("has no planner. Add a table of its payoffs, under the key planner")
         planner, agents = self._table("planner", data["planner"]), data.get("agents")
@@ -168,15 +176,7 @@ class OwnPayoffs(FromFile, OneShot):
     def _parsed(self) -> Any:
         if not self.file.lower().endswith(".json"):
             return parse_yaml(self.contents(), self.file)
-        try:
-            return json.loads(self.contents(), object_pairs_hook=self._without_repeats)
-        except (ValueError, RecursionError) as error:
-            raise self.fault(f"is not valid JSON: {str(error)[:100]}") from None
-
-    def _without_repeats(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(dict(pairs)) < len(pairs):
-            raise self.fault("gives a key twice. Keep one")
-        return dict(pairs)
+        return parse_json(self.contents(), self.file, 2 * MOST_PAYOFFS)
 
     def _table(self, name: str, rows: Any) -> np.ndarray:
         level, shape = [rows], list[int]()
@@ -190,7 +190,7 @@ class OwnPayoffs(FromFile, OneShot):
         for value in level:
             if type(value) not in (int, float) or not abs(value) <= LARGEST_PAYOFF:
                 raise self.fault(
-                    f"has the payoff {str(value)[:30]} in {name}. Each must be a finite number "
+                    f"has the payoff {reprlib.repr(value)} in {name}. Each must be a finite number "
                     f"within ±{LARGEST_PAYOFF:g}"
                 )
         return np.reshape(np.array(level, float), shape)
