@@ -1,5 +1,6 @@
 """Games with few enough states to list, which can therefore be audited exactly."""
 
+import inspect
 import math
 from abc import abstractmethod
 from typing import Any
@@ -12,6 +13,7 @@ from jax import Array
 
 from coterie.core import trees
 from coterie.core.env import Env, Step
+from coterie.core.errors import UserError
 
 
 class Tables(eqx.Module):
@@ -24,6 +26,14 @@ class Tables(eqx.Module):
 
 class FiniteGame(Env):
     """Every action is `Discrete`, and the only chance after the start is in `mishaps`."""
+
+    def __init_subclass__(cls, **settings: Any) -> None:
+        """The contract uses many plain words, and an option of the same name would hide one."""
+        super().__init_subclass__(**settings)
+        for name in inspect.get_annotations(cls):
+            inherited = inspect.getattr_static(cls.__mro__[1], name, None)
+            if isinstance(inherited, property) or inspect.isfunction(inherited):
+                raise UserError(f"{cls.__name__}.{name}: games use that name. Rename the option.")
 
     @property
     @abstractmethod

@@ -2,32 +2,27 @@
 
 from collections.abc import Sequence
 
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 from coterie.analysis.history import Row, series
 from coterie.analysis.pictures import Curve, Curves, Picture, Shares
-from coterie.core import trees
 from coterie.core.env import Env
 from coterie.core.errors import UserError
-from coterie.core.layout import Split
-from coterie.core.policy import Policy
 from coterie.core.spaces import Box
 from coterie.learners.base import Learner
 from coterie.learners.off_policy import OffPolicyLearner
 from coterie.learners.variants import check_in_step, variant
-from coterie.methods.base import Lineup, LoadMember, Method, alone, lone_role, score, side_by_side
+from coterie.methods.apart import Apart
+from coterie.methods.base import LoadMember, lone_role
 from coterie.methods.peers.advisers import adviser_label, build_adviser
 from coterie.methods.peers.cohort import Cohort
 from coterie.methods.peers.options import PeerOptions
 from coterie.methods.peers.trainer import PeersTrainer
-from coterie.methods.team import Team, find_member, in_member_order
 
 _MOST_TRUST_PICTURES = 4
 
 
-class Peers(PeerOptions, Method):
+class Peers(PeerOptions, Apart):
     """Learners in their own copies of a task advise each other, and learn whom to trust."""
 
     def trainer(self, env: Env, learner: Learner, load_member: LoadMember) -> PeersTrainer:
@@ -66,26 +61,6 @@ class Peers(PeerOptions, Method):
 
     def usual_learner(self, env: Env) -> str:
         return "sac" if any(isinstance(role.action, Box) for role in env.roles.values()) else "dqn"
-
-    def lineup(self, env: Env, teams: Sequence[Team], member: int, *, greedy: bool) -> Lineup:
-        return alone(trees.take(find_member(teams, member).networks.policy, 0), greedy=greedy)
-
-    def evaluate(
-        self, env: Env, teams: Sequence[Team], episodes: Split, key: Array, *, greedy: bool
-    ) -> dict[str, Array]:
-        """Each learner plays alone, and all play the same episodes."""
-
-        def play(policy: Policy, key: Array) -> dict[str, Array]:
-            return score(env, alone(policy, greedy=greedy), episodes, key)
-
-        each = [side_by_side(play, team.networks.policy, key) for team in teams]
-        result = in_member_order(each, [team.members for team in teams])
-        return {
-            "return": result["returns"].mean(),
-            "returns": result["returns"][:, 0],
-            "lengths": result["lengths"][:, 0],
-            "failed_episodes": jnp.sum(result["failed_episodes"]),
-        }
 
     def conclude(self, history: Sequence[Row]) -> Row:
         return super().conclude(history) | {
