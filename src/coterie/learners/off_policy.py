@@ -189,7 +189,7 @@ class OffPolicyLearner(Learner):
         key: Array,
         layout: Layout,
     ) -> tuple[LearnerState, Replay]:
-        fresh = self.gathered(Sample.of(experience), layout)
+        fresh = trees.merge_axes(layout.split(BATCH, self.envs).gather(Sample.of(experience)), 3)
         state, store = self.remember(state, store, fresh, layout)
         keys = jax.random.split(key, (self.gradient_steps, 2))
 
@@ -199,10 +199,6 @@ class OffPolicyLearner(Learner):
             return self.improve(state, batch, trees.take(tick.each, index), update_key, layout)
 
         return lax.fori_loop(0, tick.updates, update, state), store
-
-    def gathered(self, steps: trees.Tree, layout: Layout) -> trees.Tree:
-        """This device's `[envs, time, agents]` as the rows of all devices."""
-        return trees.merge_axes(layout.split(BATCH, self.envs).gather(steps), 3)
 
     def remember(
         self, state: LearnerState, store: Replay, fresh: Sample, layout: Layout

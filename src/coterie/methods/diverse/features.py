@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -12,7 +11,7 @@ from jax import Array
 
 from coterie.core import trees
 from coterie.core.catalogue import IN_PYTHON, imported
-from coterie.core.env import Env
+from coterie.core.env import Env, Role
 from coterie.core.errors import UserError, first_line, suggestion
 from coterie.core.rollout import Gauge, Transition
 from coterie.core.spaces import Box
@@ -25,27 +24,9 @@ FULL_STATE = "full_state"
 FeatureFunction = Callable[[Any, Array, dict[str, Array]], Any]  # observation, action, extras
 
 
-@dataclass(frozen=True)
-class Features(Gauge):
-    bounds: np.ndarray | None  # [size, 2]
-
-
-def find_features(options: DiverseOptions, env: Env) -> Features:
+def find_features(options: DiverseOptions, env: Env) -> Gauge:
     ((role_name, role),), extras = env.roles.items(), extras_of(env)
-    offered = dict(env.feature_bounds())
-    usual = next((name for name, box in offered.items() if isinstance(box, Box)), FULL_STATE)
-    choice = options.features or usual
-    box: Any = None
-    if not isinstance(choice, str):
-        function = choice
-    elif choice in extras:
-        function, box = lambda *given: given[2][choice], offered.get(choice)
-    elif choice == FULL_STATE:
-        function, box = lambda *given: role.observation.features(given[0]), role.observation
-    elif choice in offered:
-        raise UserError(f"method.features={choice} does not fit: {offered[choice]}.")
-    else:
-        function = _import(choice, [*extras, FULL_STATE])
+    function = _function(_choice(options, env), env, role, extras)
 
     def vector(observation: Any, action: Array, extras: dict[str, Array]) -> Array:
         return jnp.ravel(jnp.asarray(function(observation, action, extras), jnp.float32))
@@ -66,12 +47,38 @@ def find_features(options: DiverseOptions, env: Env) -> Features:
         ) from error
     if not 1 <= size <= MOST_FEATURES:
         raise UserError(f"method.features gives {size:,} numbers; give 1 to {MOST_FEATURES:,}.")
-    return Features(read, size, _bounds(options.bounds, box, size))
+    return Gauge(read, size)
+
+
+def find_bounds(options: DiverseOptions, env: Env, size: int) -> np.ndarray | None:
+    """`[size, 2]`. Unlike `find_features`, it traces nothing."""
+    choice, (role,) = _choice(options, env), env.roles.values()
+    boxes = {FULL_STATE: role.observation, **env.feature_bounds()}
+    return _bounds(options.bounds, boxes.get(choice) if isinstance(choice, str) else None, size)
 
 
 def is_lost(options: DiverseOptions) -> bool:
     """Whether the features were a Python object, of which a saved run has only the name."""
     return isinstance(options.features, str) and options.features.startswith(IN_PYTHON)
+
+
+def _choice(options: DiverseOptions, env: Env) -> str | FeatureFunction:
+    usual = (name for name, box in env.feature_bounds().items() if isinstance(box, Box))
+    return options.features or next(usual, FULL_STATE)
+
+
+def _function(
+    choice: str | FeatureFunction, env: Env, role: Role, extras: dict[str, Any]
+) -> FeatureFunction:
+    if not isinstance(choice, str):
+        return choice
+    if choice in extras:
+        return lambda observation, action, extras: extras[choice]
+    if choice == FULL_STATE:
+        return lambda observation, action, extras: role.observation.features(observation)
+    if why := env.feature_bounds().get(choice):
+        raise UserError(f"method.features={choice} does not fit: {why}.")
+    return _import(choice, [*extras, FULL_STATE])
 
 
 def _import(path: str, names: list[str]) -> FeatureFunction:

@@ -11,30 +11,28 @@ from jax import Array
 from coterie.analysis import archive
 from coterie.analysis.history import Row
 from coterie.analysis.pictures import Picture
-from coterie.core import trees
 from coterie.core.env import Env
 from coterie.core.errors import UserError
 from coterie.core.layout import Split
 from coterie.core.policy import Policy
 from coterie.learners.sac import SAC
+from coterie.methods.apart import Apart
 from coterie.methods.base import (
-    Lineup,
     LoadMember,
-    Method,
     alone,
     lone_role,
     play_episodes,
     side_by_side,
 )
 from coterie.methods.diverse import objective, records
-from coterie.methods.diverse.features import find_features, is_lost
+from coterie.methods.diverse.features import find_bounds, find_features, is_lost
 from coterie.methods.diverse.options import DiverseOptions
 from coterie.methods.diverse.pictures import skill_pictures
 from coterie.methods.diverse.trainer import DiverseTrainer
-from coterie.methods.team import Team, find_member
+from coterie.methods.team import Team
 
 
-class Diverse(DiverseOptions, Method):
+class Diverse(DiverseOptions, Apart):
     """Skills that behave as differently as they can, while each stays near the best return."""
 
     scores: ClassVar[tuple[str, ...]] = (
@@ -55,6 +53,7 @@ class Diverse(DiverseOptions, Method):
     def trainer(self, env: Env, learner: SAC, load_member: LoadMember) -> DiverseTrainer:
         learner.check(env, lone_role(env, "diverse")[1])
         features = find_features(self, env)
+        find_bounds(self, env, features.size)  # which refuses any that do not fit
         if self.bounds and self.cells and features.size > archive.MOST_DIMENSIONS:
             raise UserError(
                 f"method.bounds: an archive spans at most {archive.MOST_DIMENSIONS} features, "
@@ -64,9 +63,6 @@ class Diverse(DiverseOptions, Method):
 
     def usual_learner(self, env: Env) -> str:
         return "sac"
-
-    def lineup(self, env: Env, teams: Sequence[Team], member: int, *, greedy: bool) -> Lineup:
-        return alone(trees.take(find_member(teams, member).networks.policy, 0), greedy=greedy)
 
     def evaluate(
         self, env: Env, teams: Sequence[Team], episodes: Split, key: Array, *, greedy: bool
@@ -98,9 +94,9 @@ class Diverse(DiverseOptions, Method):
             }
         return result
 
-    def centroids(self, env: Env) -> np.ndarray | None:
-        """Of the archive's cells, if there is one."""
-        bounds = find_features(self, env).bounds
+    def centroids(self, env: Env, size: int) -> np.ndarray | None:
+        """Of the archive's cells for this many features, if there is one."""
+        bounds = find_bounds(self, env, size)
         if bounds is None or not self.cells or len(bounds) > archive.MOST_DIMENSIONS:
             return None
         return archive.centroids(bounds, self.cells, self.cell_samples)
@@ -110,7 +106,7 @@ class Diverse(DiverseOptions, Method):
         known = np.isfinite(descriptors).all(1) & np.isfinite(returns)
         if (~known & np.isfinite(returns)).any():
             raise UserError("method.features gave a number that is not finite. Mend the function.")
-        if (centres := self.centroids(env)) is None:
+        if (centres := self.centroids(env, descriptors.shape[1])) is None:
             return {}
         found = archive.cells_of(np.nan_to_num(descriptors), centres)
         cells = [int(cell) if real else None for cell, real in zip(found, known, strict=True)]
@@ -131,7 +127,7 @@ class Diverse(DiverseOptions, Method):
         team_at: Callable[[int], Team],
     ) -> None:
         records.write_log(folder, history, seconds, self)
-        if (centroids := self.centroids(env)) is not None:
+        if (centroids := self.centroids(env, find_features(self, env).size)) is not None:
             records.write_archive(folder, history, centroids, team_at)
 
     def pictures(self, histories: Sequence[Sequence[Row]]) -> list[Picture]:

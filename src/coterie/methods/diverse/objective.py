@@ -39,8 +39,8 @@ def multiplier_loss(logits: Any, values: Any, share: float) -> Array:
     return jax.nn.sigmoid(logits[1:]) @ (values[1:] - bar(values[0], share))
 
 
-def task_weights(logits: Array) -> Array:
-    return jax.nn.sigmoid(logits).at[0].set(1.0)
+def task_weights(logits: Any) -> Array:
+    return jax.nn.sigmoid(logits).at[..., 0].set(1.0)
 
 
 def ratio(value: Array, best: Array) -> Array:

@@ -22,8 +22,7 @@ def skill_pictures(options: DiverseOptions, histories: Sequence[Sequence[Row]]) 
     against_the_bar = [Curve(name, steps, returns[..., i]) for i, name in enumerate(names)]
     against_the_bar.append(Curve("the bar", steps, np.asarray(bar), guide=True))
     steps, logits = series(histories, "logits")
-    weights = 1 / (1 + np.exp(-logits))
-    weights[..., 0] = 1
+    weights = np.asarray(objective.task_weights(logits))
     on_the_task = [Curve(name, steps, weights[..., i]) for i, name in enumerate(names)]
     distances = {"eval/nearest_distances": names}
     return [

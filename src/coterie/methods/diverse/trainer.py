@@ -15,7 +15,7 @@ from coterie.core import rollout, trees
 from coterie.core.clock import Clock
 from coterie.core.env import Env, View
 from coterie.core.layout import BATCH, MEMBER, Layout, Split, Work, per
-from coterie.core.rollout import LONGEST_EPISODE, Carry, Ending
+from coterie.core.rollout import LONGEST_EPISODE, Carry, Ending, Gauge
 from coterie.learners.base import LearnerState
 from coterie.learners.descent import Moments, descend, typical_gradient, zero_moments
 from coterie.learners.off_policy import Cue, Tick
@@ -24,7 +24,6 @@ from coterie.learners.sac import SAC
 from coterie.methods.base import Trainer
 from coterie.methods.diverse import objective
 from coterie.methods.diverse.averages import Averages
-from coterie.methods.diverse.features import Features
 from coterie.methods.diverse.options import DiverseOptions
 from coterie.methods.team import Team, episode_row, loss_row
 
@@ -46,7 +45,7 @@ class DiverseState(eqx.Module):
 class DiverseTrainer(Trainer):
     sized_by = "method.skills, seeds, learner.hidden or the batch size"
 
-    def __init__(self, options: DiverseOptions, env: Env, learner: SAC, features: Features) -> None:
+    def __init__(self, options: DiverseOptions, env: Env, learner: SAC, features: Gauge) -> None:
         self.options, self.env, self.learner, self.features = options, env, learner, features
         ((self.role_name, self.role),) = env.roles.items()
         self.round_steps, self.copies = learner.envs * learner.train_freq, options.skills
