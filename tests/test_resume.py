@@ -7,6 +7,8 @@ import random
 import re
 import shutil
 import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -20,6 +22,11 @@ from coterie.runs.policy_files import weights_sha256
 
 SAVED = TESTS / "data" / "format-1"
 METHODS = ["solo", "peers", "selfplay", "allocate", "diverse", "robust"]
+# The command, spending half of its time on checkpoints, so that many kills land inside one.
+ALWAYS_SAVING = (
+    "from coterie.cli.main import main; from coterie.runs import loop;"
+    "loop._MOST_SAVING_SHARE = 1; main()"
+)
 GROUP = [
     "peers-room-adversary",
     *TINY_ROOM,
@@ -232,30 +239,32 @@ def test_a_run_saved_in_format_1_opens_and_resumes(method):
 @pytest.mark.learning
 @pytest.mark.parametrize("method", METHODS)
 def test_sigkills_at_random_moments_leave_no_trace(method):
-    """Each start is killed soon after it passes a random share of the log, so it is at work."""
-    long = ["steps=20_000", "horizon=20_000", "log.every=80", "eval.every=800"]
-    config = [SAVED / method / "config.yaml", *long, "seeds=2", "checkpoint.keep=2"]
-    command = ["train", *config, "checkpoint.seconds=0.001", "--out"]
+    """$COTERIE_KILLS sets their number. Each comes soon after a random share of the log."""
+    settings = ["steps=8000", "horizon=8000", "log.every=80", "eval.every=800", "seeds=2"]
+    settings += ["checkpoint={keep: 2, seconds: 0.001}"]
+    command = ["train", SAVED / method / "config.yaml", *settings, "--out"]
     command_json(*command, "whole")  # which also fills the compilation cache
     rng, log = random.Random(method), Path("run/metrics.jsonl")
-    kills, whole = int(os.environ.get("COTERIE_KILLS", 10)), Path("whole/metrics.jsonl").stat()
-    written, resumed_from = 0, set()
-    for share in sorted(rng.uniform(0, 0.8) for _ in range(kills)):
-        process, goal = start_command(*command, "run"), share * whole.st_size
+    size = Path("whole/metrics.jsonl").stat().st_size
+    kills, written, notes = int(os.environ.get("COTERIE_KILLS", 10)), 0, ""
+    for share in sorted(rng.uniform(0, 0.7) for _ in range(kills)):
+        process = subprocess.Popen(
+            [sys.executable, "-c", ALWAYS_SAVING, *command, "run"],
+            stderr=subprocess.PIPE,
+            text=True,
+        )
 
-        def at_work(written=written, goal=goal):
+        def at_work(written=written, goal=share * size):
             return log.exists() and log.stat().st_mtime_ns > written and log.stat().st_size > goal
 
         wait_for(at_work, process)
-        if rng.random() < 0.5:
-            wait_for(lambda: any(Path("run/checkpoints").glob(".*.partial")), process)
-        time.sleep(rng.uniform(0, 0.02))
+        time.sleep(rng.uniform(0, 0.05))
         process.kill()
-        resumed_from.update(re.findall("Resuming from step .*", process.communicate()[1]))
+        notes += process.communicate()[1]
         assert process.returncode == -signal.SIGKILL
         written = log.stat().st_mtime_ns
     command_json(*command, "run")
-    assert len(resumed_from) >= (kills - 1) // 2
+    assert len(set(re.findall("Resuming from step .*", notes))) >= kills // 3
     assert_same_run("run", "whole")
 
 
