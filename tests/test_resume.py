@@ -257,9 +257,11 @@ def test_sigkills_at_random_moments_leave_no_trace(method):
         def at_work(written=written, goal=share * size):
             return log.exists() and log.stat().st_mtime_ns > written and log.stat().st_size > goal
 
-        wait_for(at_work, process)
-        time.sleep(rng.uniform(0, 0.05))
-        process.kill()
+        try:
+            wait_for(at_work, process)
+            time.sleep(rng.uniform(0, 0.05))
+        finally:
+            process.kill()
         notes += process.communicate()[1]
         assert process.returncode == -signal.SIGKILL
         written = log.stat().st_mtime_ns
