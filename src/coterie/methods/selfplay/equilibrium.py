@@ -20,15 +20,15 @@ def equilibrium_row(env: Env, learners: Sequence[LearnerState], leagues: Sequenc
     """The league's mixture is over all lineages and rounds; the newest is the first lineage's."""
     if not isinstance(env, TreeGame) or learners[0].networks.policy.actor.network.lstm:
         return {}
-    (payoffs, after), newest, mixed = env.tables, [], []
+    (_, after), newest, mixed = env.tables, [], []
     for seat in (0, 1):
         now, past, spans = jax.device_get(_read(learners[-seat].networks.policy, leagues[-seat]))
         pool = past.reshape(-1, *past.shape[2:])
         newest.append(now[0])
         mixed.append(mixture(after.swapaxes(1, 1 + seat), pool, np.tile(spans, len(past))))
     return {
-        "exploitability/newest": exploitability(payoffs, after, *newest),
-        "exploitability/league": exploitability(payoffs, after, *mixed),
+        "exploitability/newest": exploitability(env, *newest),
+        "exploitability/league": exploitability(env, *mixed),
         "opening/newest": newest[0][0],
         "opening/league": mixed[0][0],
     }
