@@ -100,7 +100,14 @@ class Witness(kit.Population):
 @pytest.mark.parametrize(
     "learner",
     [
-        {"name": "ppo", "envs": 3, "rollout_steps": 5, "minibatches": 1, "lstm": 2},
+        {
+            "name": "ppo",
+            "envs": 3,
+            "rollout_steps": 5,
+            "minibatches": 1,
+            "lstm": 2,
+            "sequence_length": 5,
+        },
         {"name": "dqn", "envs": 3, "batch_size": 4, "learning_starts": 9, "replay_size": 999},
     ],
     ids=["ppo", "dqn"],
