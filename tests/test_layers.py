@@ -9,6 +9,7 @@ import coterie
 
 LAYERS = [
     "cli",
+    "benchmarking",
     "sweeping",
     "api",
     "solving",

@@ -2,8 +2,14 @@
 
 import errno
 import json
+import os
+import random
+import re
 import shutil
 import signal
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -12,7 +18,15 @@ from worlds import GymCounter
 
 import coterie
 from coterie.runs import checkpoints, files
+from coterie.runs.policy_files import weights_sha256
 
+SAVED = TESTS / "data" / "format-1"
+METHODS = ["solo", "peers", "selfplay", "allocate", "diverse", "robust"]
+# The command, spending half of its time on checkpoints, so that many kills land inside one.
+ALWAYS_SAVING = (
+    "from coterie.cli.main import main; from coterie.runs import loop;"
+    "loop._MOST_SAVING_SHARE = 1; main()"
+)
 GROUP = [
     "peers-room-adversary",
     *TINY_ROOM,
@@ -197,11 +211,12 @@ def test_an_outside_environment_resumes_with_new_episodes_and_says_so(capsys):
     assert run.summary["final"][0]["return"] == 3
 
 
-@pytest.mark.parametrize("method", ["solo", "peers"])
+@pytest.mark.parametrize("method", METHODS)
 def test_a_run_saved_in_format_1_opens_and_resumes(method):
-    shutil.copytree(TESTS / "data" / "format-1" / method, "run")
+    shutil.copytree(SAVED / method, "run")
     known = json.loads(Path("run/known-actions.json").read_text())
     run = coterie.load("run")
+    assert weights_sha256(run.weights[0]) == run.summary["weights_sha256"]
     assert run.policy()(known["observations"]).ravel().tolist() == pytest.approx(
         known["actions"], abs=1e-5
     )
@@ -209,7 +224,42 @@ def test_a_run_saved_in_format_1_opens_and_resumes(method):
     extended = train("run", f"steps={2 * steps}")
     assert extended.summary["steps"] == 2 * steps
     assert extended.metrics[0] == rows[0]
-    assert extended.metrics[1]["loss/critic"] == rows[1]["loss/critic"]
+    # The closing row is written again, from the tallies that the checkpoint holds.
+    assert extended.metrics[1]["loss/actor"] == rows[1]["loss/actor"]
+
+
+@pytest.mark.learning
+@pytest.mark.parametrize("method", METHODS)
+def test_sigkills_at_random_moments_leave_no_trace(method):
+    """$COTERIE_KILLS sets their number. Each comes soon after a random share of the log."""
+    settings = ["steps=8000", "horizon=8000", "log.every=80", "eval.every=800", "seeds=2"]
+    settings += ["checkpoint={keep: 2, seconds: 0.001}"]
+    command = ["train", SAVED / method / "config.yaml", *settings, "--out"]
+    command_json(*command, "whole")  # which also fills the compilation cache
+    rng, log = random.Random(method), Path("run/metrics.jsonl")
+    size = Path("whole/metrics.jsonl").stat().st_size
+    kills, written, notes = int(os.environ.get("COTERIE_KILLS", 10)), 0, ""
+    for share in sorted(rng.uniform(0, 0.7) for _ in range(kills)):
+        process = subprocess.Popen(
+            [sys.executable, "-c", ALWAYS_SAVING, *command, "run"],
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+        def at_work(written=written, goal=share * size):
+            return log.exists() and log.stat().st_mtime_ns > written and log.stat().st_size > goal
+
+        try:
+            wait_for(at_work, process)
+            time.sleep(rng.uniform(0, 0.05))
+        finally:
+            process.kill()
+        notes += process.communicate()[1]
+        assert process.returncode == -signal.SIGKILL
+        written = log.stat().st_mtime_ns
+    command_json(*command, "run")
+    assert len(set(re.findall("Resuming from step .*", notes))) >= kills // 3
+    assert_same_run("run", "whole")
 
 
 def test_a_run_whose_checkpoints_were_deleted_is_not_overwritten(part_way):

@@ -191,6 +191,16 @@ def stress(
     _answer_all(lambda: coterie.stress(*runs, **given), words.stress, as_json)
 
 
+@app.command(sort_key=8)
+def bench(*workloads: str, as_json: Json = False) -> None:
+    """Time every method on this machine, and check it on a task with a known answer.
+
+    Args:
+        workloads: Methods, by default all; device=cpu or gpu; minutes=M, by default 10.
+    """
+    _answer_all(lambda: coterie.bench(*workloads), words.bench, as_json)
+
+
 @app.command(sort_key=3)
 def report(*runs: str, out: Path | None = None, as_json: Json = False) -> None:
     """Write the HTML report of a run, or compare several with the first.

@@ -117,6 +117,20 @@ def sweep(result: Result) -> str:
     return f"{_table([[*keys, 'status', *scores], *rows])}\n\nReport: {result['report']}"
 
 
+def bench(result: Result) -> str:
+    def found(run: Result) -> str:
+        if "steps_per_second" in run:
+            return f"{run['steps_per_second']:,.0f} steps/s"
+        return f"{run['figure']}: {_fine(run['value'])}" if "figure" in run else ""
+
+    rows = [
+        [run["run"], run.get("preset", ""), run["status"], _cell(run.get("seconds")), found(run)]
+        for run in result["runs"]
+    ]
+    table = _table([["job", "preset", "status", "seconds", "result"], *rows])
+    return f"{table}\n\n{result['devices']} × {result['model']}, JAX {result['jax']}."
+
+
 def stress(result: Result) -> str:
     rows = [["planner", "key", "level", "its return", "95% interval"]]
     for row in result["returns"] + result["differences"]:

@@ -143,6 +143,10 @@ class Env(Options):
         """Hand-written policies that a config can name."""
         return {}
 
+    def for_device(self, device: str) -> Self:
+        """The same environment, as it is best stepped under `device: auto | cpu | gpu`."""
+        return self
+
     def instrumented(self) -> Self:
         """The same environment, giving even those `Step.extras` that cost time to measure."""
         return self

@@ -76,7 +76,7 @@ def reopened(
         kind, {**inherited, **(nested if isinstance(nested, Mapping) else {}), **settings}
     )
     run.refuse_own_code(section["name"])
-    env, _ = build_env(section)
+    env = build_env(section)[0].for_device(getattr(options, "device", "cpu"))  # videos use the CPU
     check_shapes(env)
     env = run.method.prepared(env, Guests(env, run.folder, begun=True))
     played, partial = {team.role_name for team in teams}, None in run.method.pair(teams, 0)

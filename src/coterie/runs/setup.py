@@ -25,6 +25,7 @@ _FREE_TO_CHANGE = (
     *BUDGETS,
     "device",
     "devices",
+    "env.backend",
     "keep_every",
     "checkpoint.",
     "log.report",
@@ -58,6 +59,7 @@ def build_setup(settings: Settings, earlier: Config | None = None) -> Setup:
         raise UserError("env.name is required. `coterie list` shows the choices.")
     method, method_section = build_part(METHODS, config.method, keys)
     env, env_section = build_env(config.env, keys)
+    env = env.for_device(config.device)
     check_shapes(env)
     usual = {"name": method.usual_learner(env), **_for_images(env, given["learner"], earlier)}
     if issubclass(_kind(LEARNERS, (usual | given["learner"])["name"]), method.learns_with):
