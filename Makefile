@@ -49,7 +49,7 @@ $(VENV)/installed: pyproject.toml requirements.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/installed-dev: pyproject.toml requirements.txt | $(BIN)/python
-	$(INSTALL) -e ".[dev,mp4,pettingzoo,ray,tensorboard,wandb]"
+	$(INSTALL) -e ".[dev,mjx,mp4,onnx,pettingzoo,ray,tensorboard,wandb]"
 	touch $@ $(VENV)/installed
 
 .venv-others/installed: benchmarks/requirements.txt

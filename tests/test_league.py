@@ -118,11 +118,13 @@ def test_wilson_intervals():
 
 def test_exploitability_is_zero_only_at_the_known_equilibria():
     even, rock = np.full((1, 3), 1 / 3), np.array([[1.0, 0, 0]])
-    assert exploitability(*RockPaperScissors().tables, even, even) == pytest.approx(0)
-    assert exploitability(*RockPaperScissors().tables, rock, rock) == 1
+    assert exploitability(RockPaperScissors(), even, even) == pytest.approx(0)
+    assert exploitability(RockPaperScissors(), rock, rock) == 1
     tables, acts = Inspection(days=4).tables, 1 / np.arange(4, 0, -1)
     solution = np.stack([1 - acts, acts], 1)
-    assert exploitability(*tables, solution, solution) == pytest.approx(0)
-    assert exploitability(*tables, solution, np.full((4, 2), 0.5)) == pytest.approx(3 / 16)
+    assert exploitability(Inspection(days=4), solution, solution) == pytest.approx(0)
+    assert exploitability(Inspection(days=4), solution, np.full((4, 2), 0.5)) == pytest.approx(
+        3 / 16
+    )
     each_day = np.eye(2)[np.eye(4, dtype=int)]
     np.testing.assert_allclose(mixture(tables[1], each_day, np.ones(4)), solution, atol=1e-9)

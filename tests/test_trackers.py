@@ -1,16 +1,12 @@
-import shutil
 import struct
-import subprocess
 from pathlib import Path
 
 import pytest
 from helpers import TINY_ROOM, command_json, train
+from offline import OFFLINE, require_offline
 from tensorboardX.proto.event_pb2 import Event
 
 from coterie.runs.trackers import scalars
-
-# W&B calls out by default, so it runs where only the loopback interface exists.
-OFFLINE = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
 
 def test_rows_become_means_over_seeds():
@@ -35,11 +31,7 @@ def test_tensorboard_gets_the_logged_values():
 
 
 def test_a_resumed_run_continues_the_same_wandb_run(tmp_path):
-    if (
-        not shutil.which("unshare")
-        or subprocess.run([*OFFLINE, "true"], capture_output=True).returncode
-    ):
-        pytest.skip("no loopback-only network namespace can be made here")
+    require_offline()
     options = (
         "log.wandb={project: my-proj, entity: my-team, name: my-run, tags: my-tag, mode: offline}"
     )

@@ -239,6 +239,18 @@ def render(
     _answer(lambda: coterie.render(run, *overrides, against=against, **files), words.video, as_json)
 
 
+@app.command(sort_key=4.5)
+def export(run: str, /, *overrides: str, out: Path | None = None, as_json: Json = False) -> None:
+    """Write one policy as an ONNX file, from raw observations to actions.
+
+    Args:
+        run: A run folder, optionally with @best, @final or @STEP.
+        overrides: member=N, seed=N, mask=false, or for skills elite=CELL.
+        out: An .onnx file. By default, policy.onnx in the run's folder.
+    """
+    _answer(lambda: coterie.export(run, *overrides, out=out), words.exported, as_json)
+
+
 @app.command(sort_key=5)
 def solve(
     instance: Path,

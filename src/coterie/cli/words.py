@@ -139,6 +139,15 @@ def stress(result: Result) -> str:
     return f"{_table(rows)}\n\nReport: {result['report']}"
 
 
+def exported(result: Result) -> str:
+    rows = [
+        [side, name, array["dtype"], " × ".join(map(str, array["shape"]))]
+        for side in ("input", "output")
+        for name, array in result[f"{side}s"].items()
+    ]
+    return f"Wrote {result['file']}.\n\n{_table([['', 'name', 'type', 'shape'], *rows])}"
+
+
 def video(result: Result) -> str:
     if "dense_log" in result:
         return f"Wrote {result['dense_log']}: {result['steps']} steps."

@@ -1,6 +1,7 @@
 """A user's own body, from an MJCF file."""
 
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any
 
 import jax.numpy as jnp
@@ -13,10 +14,9 @@ from coterie.core.errors import UserError, suggestion
 from coterie.core.options import Count, Listed, NonNegative, Number, Positive
 from coterie.envs.from_file import FromFile
 from coterie.envs.locomotion.gait import Gait, travel
+from coterie.envs.locomotion.mjcf_limits import MOST_FREEDOMS, excess
 from coterie.envs.locomotion.task import Falling, Fields
 from coterie.envs.physics import compiled, silence_warnings
-
-MOST_FREEDOMS = 1000
 
 
 class OwnBody(FromFile, Falling):
@@ -66,6 +66,8 @@ class OwnBody(FromFile, Falling):
 
     @cached_property
     def _read(self) -> mujoco.MjSpec:
+        if fault := excess(Path(self.file)):
+            raise self.fault(fault)
         silence_warnings()
         try:
             spec = mujoco.MjSpec.from_file(self.file)
