@@ -13,7 +13,7 @@ from coterie.cluster.launchers import launched_rank
 from coterie.cluster.on_ray import Where, watch_on_ray
 from coterie.cluster.process import Job
 from coterie.cluster.watching import watch_own
-from coterie.core.devices import find_devices, start_jax
+from coterie.core.devices import find_devices, seed_key, start_jax
 from coterie.core.env import Env
 from coterie.core.errors import SeveralRuns, UserError
 from coterie.core.options import parse
@@ -21,9 +21,11 @@ from coterie.envs.building import build_env, require_pettingzoo
 from coterie.envs.check import check_shapes, check_values
 from coterie.envs.frozen import AgainstFrozen
 from coterie.methods.contest import bout_lineup, side_of
+from coterie.methods.team import as_trained
 from coterie.runs import reference
 from coterie.runs.adaptation import adaptation_tests, adapted, keep_adaptation
 from coterie.runs.audit import AuditOptions, audit_run
+from coterie.runs.dense_logs import DenseLogger
 from coterie.runs.evaluation import evaluator_for, final_results
 from coterie.runs.files import explained_writes
 from coterie.runs.folder import RunFolder
@@ -186,8 +188,10 @@ def audit(
 def report(*runs: RunReference, out: str | Path | None = None) -> dict[str, Any]:
     """Write the HTML report of one run or several, and return their scores and differences.
 
-    By default one run's report goes in its folder, and a comparison to `report.html`.
+    By default one run's report goes in its folder, and a comparison to `report.html`. One run's
+    also shows those that its `log.beside` names.
     """
+    from coterie.reporting.comparison import with_companions
     from coterie.reporting.page import write_report  # Matplotlib is slow to import
 
     if not runs:
@@ -200,7 +204,7 @@ def report(*runs: RunReference, out: str | Path | None = None) -> dict[str, Any]
     path = Path(out or RunFolder(home).report).expanduser()
     if path.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"--out {path}: a report's name must end in .html.")
-    return write_report(opened, path)
+    return write_report(opened if opened[1:] else with_companions(opened[0]), path)
 
 
 def render(
@@ -217,6 +221,7 @@ def render(
 
     In a game for two, `against` names an opponent, which takes seat 1 if it can.
     The settings are `member`, `seed`, `episode`, `seconds`, `greedy`, and changes to `env`.
+    For the economy, a `.json` file gets a dense log.
 
     Given an allocation instance in place of a run, as `solve` takes one, it animates `schedule`,
     or else the one that `solve` finds, in `seconds` of video.
@@ -245,12 +250,16 @@ def render(
         return write_schedule_video(found, path, length)
     run = load(run)
     path = Path(out or run.output_folder / "episode.gif").expanduser()
-    check_video_path(path)
     with jax.enable_x64(False):
         changes = {**read_overrides(overrides), **settings}
         env, options = reopened(run, RenderOptions, changes, _USUAL_BOUTS if against else {})
         teams, member = run.teams_of(options.seed), options.member or 0
         run.member(member, options.seed)
+        if path.suffix.lower() == ".json" and not against:
+            logger = DenseLogger(run.method, env, greedy=options.greedy)
+            return logger.write(teams, seed_key(options.episode), path)
+        check_video_path(path)
+        env = as_trained(env, teams)
         if opponent := against or run.method.usual_opponent():
             theirs = Guests(env, run.folder, begun=not against).side(os.fspath(opponent))
             ours = side_of(teams, run.method.pair(teams, member))

@@ -133,6 +133,7 @@ WORKLOADS = {
             1,
         ),
     ),
+    "economy": Workload(Job("economy-planner", 320_000), Job("gpu-economy-planner", 16_384_000)),
 }
 
 

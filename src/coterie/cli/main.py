@@ -80,20 +80,20 @@ def train(
     if dry_run:
         return _answer(lambda: coterie.resolve(source, *overrides, **where), words.config, as_json)
 
-    folder, where = Path(), where | {"ray": ray, "cpus": cpus, "gpus": gpus}
+    run: Any = None
+    where |= {"ray": ray, "cpus": cpus, "gpus": gpus}
     rank = launched_rank(hosts) if ray is None else None
 
     def summary() -> dict[str, Any]:
-        nonlocal folder
+        nonlocal run
         run = coterie.train(source, *overrides, hosts=hosts, **where)
-        folder = run.path
         return run.summary
 
     try:
         if rank and rank.index:  # the first host speaks for all
             coterie.train(source, *overrides, hosts=hosts, **where)
         else:
-            _answer(summary, lambda result: words.summary(result, folder), as_json)
+            _answer(summary, lambda result: words.summary(result, run), as_json)
     except SeveralRuns:  # an override's commas are a list here, and not more runs
         if rank or hosts not in (None, 1):
             raise UserError(
@@ -233,7 +233,8 @@ def render(
         schedule: For an instance, the schedule to show. By default, one is found.
         robots: As for solve.
         distances: As for solve.
-        out: A .gif or .mp4 file. By default, episode.gif in the run's folder, or schedule.gif.
+        out: A .gif or .mp4 file, or .json for a dense log of the economy. By default,
+            episode.gif in the run's folder, or schedule.gif.
     """
     files: Any = {"schedule": schedule, "robots": robots, "distances": distances, "out": out}
     _answer(lambda: coterie.render(run, *overrides, against=against, **files), words.video, as_json)

@@ -4,7 +4,6 @@ import json
 import shutil
 import textwrap
 from collections.abc import Sequence
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -46,10 +45,10 @@ def results(result: Result) -> str:
     return "\n\n".join([table, *(say(final) for key, say in details.items() if key in final[0])])
 
 
-def summary(result: Result, folder: Path) -> str:
-    report = folder / "report.html"
+def summary(result: Result, run: Any) -> str:
+    folder, report = run.path, run.folder.report
     return (
-        f"{results(result)}\n\n{result['steps']:,} steps in {result['seconds']:,.1f} s, of which "
+        f"{results(result)}\n\n{_beside(run) if run.config.log.beside else ''}{result['steps']:,} steps in {result['seconds']:,.1f} s, of which "
         f"{result['compile_seconds']:.1f} s compiling; {result['steps_per_second']:,.0f} steps/s.\n"
         + (f"Report: {report}" if report.exists() else f"Run: {folder}")
     )
@@ -226,6 +225,18 @@ def _adaptation(final: Sequence[Result]) -> str:
             for level in zip(*(test[key] for key in columns), strict=True):
                 rows.append([str(result["seed"]), name, *map(_cell, level)])
     return _table(rows)
+
+
+def _beside(run: Any) -> str:
+    from coterie.reporting.comparison import compare, labelled, with_companions
+
+    scores = compare(labelled(with_companions(run)))["scores"]
+    rows = [
+        [row["run"], _cell(row["value"]), _interval(row)]
+        for row in scores
+        if row["score"] == "return"
+    ]
+    return _table([["run", "return", "95% interval"], *rows]) + "\n\n"
 
 
 def _by_skill(final: Sequence[Result]) -> str:

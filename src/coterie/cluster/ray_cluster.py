@@ -53,7 +53,7 @@ class Share:
 def joined(address: str) -> Iterator[Any]:
     """The `ray` module, connected. A connection that the caller made is used, and left open."""
     if not importlib.util.find_spec("ray"):
-        raise UserError('--ray needs the package ray. Run: pip install "coterie[ray]"')
+        raise UserError("--ray needs the package ray. Run: pip install ray")
     if address.strip() in ("", "local"):  # Ray would start a cluster
         raise UserError("--ray takes a running cluster's HOST:PORT, or auto. See `ray start`.")
     ray: Any = importlib.import_module("ray")

@@ -34,6 +34,10 @@ def labelled(runs: Sequence[Run]) -> dict[str, Run]:
     }
 
 
+def with_companions(run: Run) -> list[Run]:
+    return [run, *map(Run, run.config.log.beside)]
+
+
 def compare(runs: dict[str, Run]) -> dict[str, list[Row]]:
     """Interquartile means over seeds, and each later run's difference from the first."""
     scores = {label: seed_scores(run) for label, run in runs.items()}

@@ -186,6 +186,7 @@ class Training:
         started, rows = time.perf_counter(), self.recorder.rows(self.view, self.step)
         self.position.training_seconds += time.perf_counter() - started
         evaluates = closing or due(self.config.eval.every, rounds)
+        self.recorder.write_dense_logs(self.view, self.step)
         self.recorder.log(rows, self.recorder.evaluate(self.view, self.step) if evaluates else [])
         if evaluates and self.method.repertoire:  # any of these may enter the archive
             self.position.evaluated_at.append(time.perf_counter() - self._clock_zero)
