@@ -185,7 +185,7 @@ def test_the_smallest_gpu_limits_each_ones_share():
     ("words", "variables", "said"),
     [
         (["device=gpu"], {}, r"finds no GPU.*jax\[cuda13\]"),
-        (["--ray", "auto"], {}, r"pip install .coterie\[ray\]"),
+        (["--ray", "auto"], {}, "pip install ray"),
         (["--hosts", "2"], {}, "Add --ray ADDRESS, or launch with `mpirun -n 2`"),
         (["--hosts", "0"], {}, "hosts"),
         (["--ray", "auto", "--cpus", "0"], {}, "cpus"),

@@ -10,6 +10,7 @@ import coterie
 from coterie.runs.saved import pretrained
 
 LARGEST = {"sumo-ants": 2e6, "run-to-goal-ants": 2e6, "allocate": 5e6, "diverse-halfcheetah": 3e6}
+LARGEST |= {f"economy{x}": 1.2e6 for x in ("", "-free-market", "-us-federal", "-saez")}
 
 
 @pytest.mark.parametrize("name", LARGEST)

@@ -46,12 +46,13 @@ def results(result: Result) -> str:
 
 
 def summary(result: Result, run: Any) -> str:
-    folder, report = run.path, run.folder.report
-    return (
-        f"{results(result)}\n\n{_beside(run) if run.config.log.beside else ''}{result['steps']:,} steps in {result['seconds']:,.1f} s, of which "
+    report = run.folder.report
+    speed = (
+        f"{result['steps']:,} steps in {result['seconds']:,.1f} s, of which "
         f"{result['compile_seconds']:.1f} s compiling; {result['steps_per_second']:,.0f} steps/s.\n"
-        + (f"Report: {report}" if report.exists() else f"Run: {folder}")
+        + (f"Report: {report}" if report.exists() else f"Run: {run.path}")
     )
+    return "\n\n".join([results(result), *([_beside(run)] if run.config.log.beside else []), speed])
 
 
 def comparison(result: Result) -> str:
@@ -236,7 +237,7 @@ def _beside(run: Any) -> str:
         for row in scores
         if row["score"] == "return"
     ]
-    return _table([["run", "return", "95% interval"], *rows]) + "\n\n"
+    return _table([["run", "return", "95% interval"], *rows])
 
 
 def _by_skill(final: Sequence[Result]) -> str:
