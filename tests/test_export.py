@@ -108,7 +108,7 @@ def untrained(learner, observation, action):
     [
         (PPO(**SCALED, least_observation_std=0.8), PLAIN, Discrete(4), True),
         (PPO(**SCALED), PLAIN, Discrete(12), False),
-        (PPO(**SCALED, lstm=6), MIXED, MultiDiscrete((3, 2, 4)), True),
+        (PPO(**SCALED, lstm=6, lstm_norm=True), MIXED, MultiDiscrete((3, 2, 4)), True),
         (PPO(**SCALED, lstm=6), PLAIN, Box(-0.5, 0.5, (2, 2)), False),
         (PPO(hidden=(), normalise_observations=False), Discrete(300), Discrete(5), True),
         (DQN(**SCALED, layer_norm=True), Discrete(7), Discrete(4), True),

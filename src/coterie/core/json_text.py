@@ -7,7 +7,7 @@ from typing import Any
 
 from coterie.core.errors import UserError
 
-MOST_VALUES = 8_000_000
+MOST_VALUES = 32_000_000  # as many numbers of three digits as the largest file holds
 _MOST_BRACKETS, _MOST_TEXTS = 1_000_000, 2_000_000  # these take far more memory than numbers
 
 
