@@ -56,6 +56,20 @@ def test_what_saez_has_learned_is_saved_with_the_policy(saez_run):
     assert final["schedule/rates"] == pytest.approx(saez_run.summary["final"][0]["schedule/rates"])
 
 
+def test_saez_is_never_scored_on_guessed_rates(saez_run):
+    with pytest.raises(coterie.UserError, match="gathered in training"):
+        coterie.evaluate(saez_run, "env.usd_scaling=500")
+
+
+def test_the_best_policy_comes_from_after_the_curriculum(saez_run):
+    (team,) = coterie.load(f"{saez_run.path}@best").teams_of(None)
+    assert team.legacy["progress"] >= 0.5
+
+
+def test_a_planners_preset_takes_another_tax_model():
+    assert coterie.resolve("economy-planner", "env.tax_model=saez")["env"]["tax_model"] == "saez"
+
+
 def test_dense_logs_are_written_in_training_and_on_request(saez_run):
     names = sorted(path.name for path in (saez_run.path / "dense_logs").iterdir())
     assert names == ["seed-0-step-1280.json", "seed-0-step-640.json"]

@@ -46,7 +46,7 @@ def check_replay(path, on_reals, on_rewards):
             if (wanted := trace.get(prefix + name)) is not None:
                 rounding = 2e-7 * np.abs(wanted.astype(float)).max()
                 close(seen[name], wanted, on_reals + rounding, prefix + name)
-    figures = spelled_out(jax.device_get(jax.jit(env.measure)(trees.take(states, -1))))
+    figures = spelled_out(jax.device_get(jax.jit(env.episode_figures)(trees.take(states, -1))))
     for name, wanted in about["metrics"].items():
         close(figures[name], np.float64(wanted), max(on_reals, 1e-7 * abs(wanted or 0)), name)
 

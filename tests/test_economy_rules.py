@@ -159,6 +159,22 @@ def test_a_level_above_the_cap_keeps_the_rate():
     np.testing.assert_allclose(rates, [0.1, 0, 0, 0, 0, 0.05, 0.05])
 
 
+def test_phase_one_has_no_taxes_even_with_a_least_rate():
+    env = Economy(phase_one=0.4, rate_min=0.2)
+    state = trees.replace(jax.eval_shape(env.reset, seed_key(0)), legacy=step.new_legacy(env))
+    state = trees.replace(state, taxes=tax.new_taxes(env, jnp.zeros(4), state.legacy))
+    for progress, rate in ((0.3, 0), (0.5, 0.2)):
+        now = trees.replace(state, legacy=trees.replace(state.legacy, progress=progress))
+        np.testing.assert_allclose(tax.opened(env, now, jnp.zeros(7, int), None)[0], rate)
+
+
+def test_later_settings_win_and_a_split_map_has_one_river():
+    assert Economy(episode_length=300, time_limit=200).time_limit == 200
+    assert Economy(time_limit=200, episode_length=300).time_limit == 300
+    land = Economy(layout="split", water_row=5).land
+    assert np.flatnonzero((land.unpadded(land.tiles) & maps.WATER).any(1)).tolist() == [5]
+
+
 def test_known_welfare_and_utility():
     wealth = jnp.array([10.0, 20, 30, 40])
     assert welfare.equality(wealth) == pytest.approx(2 / 3)
@@ -202,7 +218,7 @@ def test_saez_pools_each_income_once_and_the_fades_follow_all_steps():
     incomes = jnp.array([[1.0, 2, 3, 600], [-1, 2, 3, 4], [0, 20, 30, 700]])
     memory = jax.vmap(saez.remembered)(states.legacy.saez, incomes, 0 * incomes)
     states = trees.replace(states, legacy=trees.replace(states.legacy, saez=memory))
-    legacy = jax.jit(lambda x: env.pooled(x, (7.0, 0.5), Split(3)))(states).legacy
+    legacy = jax.jit(lambda x: env.pool_worlds(x, (7.0, 0.5), Split(3)))(states).legacy
     found = trees.take(legacy.saez.pooled, 2)
     assert (found.size, found.counts.sum(), found.counts[-1], found.top_income) == (12, 11, 2, 1300)
     np.testing.assert_allclose([legacy.episodes[0], legacy.pace[0]], [7, 0.1])
@@ -260,6 +276,9 @@ def test_any_map_text_is_read_or_refused(text):
         ({"tax_model": "fixed", "cutoffs": [0, 9], "rates": [0.1, 25]}, "from 0 to 1, and 25"),
         ({"tax_model": "fixed", "cutoffs": [0, 9], "rates": [0.1]}, "1 entries for 2 brackets"),
         ({"tax_model": "fixed", "cutoffs": [5, 9], "rates": [0, 1]}, "begin with 0"),
+        ({"n_brackets": 10}, "does nothing without bracket_spacing"),
+        ({"phase_one": 0.9, "tax_ramp": 0.5}, "more than the horizon"),
+        ({"map": ["S.W"] * 3, "env_layout_file": "quadrant_40x40_50each.txt"}, "there is no"),
         ({"rates": [0.1] * 7}, "tax_model=fixed"),
         ({"scenario_name": "uniform/simple_wood_and_stone"}, "uniform/simple.* not supported"),
         ({"components": [{"WealthRedistribution": {}}]}, "WealthRedistribution is not supported"),

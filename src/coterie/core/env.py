@@ -80,7 +80,8 @@ class Env(Options):
     endings: ClassVar[tuple[str, ...]] = ()  # the ways in which `verdict` says a bout can end
     usual_evaluation: ClassVar[dict[str, Any]] = {}  # in place of the defaults of `eval`
     perturbations: ClassVar[tuple[str, ...]] = ()  # options that `stress` puts back to default
-    mechanism: ClassVar[tuple[str, ...]] = ()  # those in which the runs that it compares may differ
+    may_differ: ClassVar[tuple[str, ...]] = ()  # and those in which the runs it compares may differ
+    optional_roles: ClassVar[tuple[str, ...]] = ()  # which some settings leave out
 
     @property
     @abstractmethod
@@ -116,26 +117,26 @@ class Env(Options):
         """The same state, from which `restart` draws easy (0) to full-ranged (1) starts."""
         return state
 
-    def measure(self, state: Any) -> dict[str, Array]:
+    def episode_figures(self, state: Any) -> dict[str, Array]:
         """Figures of a finished episode, which evaluations average. `return` replaces the usual.
 
         A name that holds `{}` stands for one figure for each entry of its vector.
         """
         return {}
 
-    def timetable(self, clock: Clock) -> Any:
-        """Schedules for `pooled`, as a pytree of NumPy arrays, `[rounds, ...]`."""
+    def pooling_timetable(self, clock: Clock) -> Any:
+        """Schedules for `pool_worlds`, as a pytree of NumPy arrays, `[rounds, ...]`."""
         return None
 
-    def pooled(self, states: Any, tick: Any, worlds: Split) -> Any:
+    def pool_worlds(self, states: Any, tick: Any, worlds: Split) -> Any:
         """Before each round of training: this device's worlds, after they have compared notes."""
         return states
 
-    def legacy(self, states: Any) -> dict[str, Array]:
+    def legacy_of(self, states: Any) -> dict[str, Array]:
         """What worlds have learned that outlasts an episode. The first's is saved with policies."""
         return {}
 
-    def inheriting(self, legacy: Mapping[str, Array]) -> Self:
+    def with_legacy(self, legacy: Mapping[str, Array]) -> Self:
         """The same environment, whose episodes begin with that."""
         return self
 

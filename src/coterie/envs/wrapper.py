@@ -22,11 +22,11 @@ class Wrapper(Env):
     def seconds_per_step(self) -> float:
         return self.game.seconds_per_step
 
-    def timetable(self, clock: Clock) -> Any:
-        return self.game.timetable(clock)
+    def pooling_timetable(self, clock: Clock) -> Any:
+        return self.game.pooling_timetable(clock)
 
-    def pooled(self, states: Any, tick: Any, worlds: Split) -> Any:
-        return trees.replace(states, game=self.game.pooled(states.game, tick, worlds))
+    def pool_worlds(self, states: Any, tick: Any, worlds: Split) -> Any:
+        return trees.replace(states, game=self.game.pool_worlds(states.game, tick, worlds))
 
     def render(self, state: Any) -> np.ndarray:
         return self.game.render(state.game)

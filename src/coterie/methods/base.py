@@ -202,7 +202,7 @@ def play_episodes(
 
     def play(key: Array) -> tuple[Array, Array, Array, Any]:
         end = play_episode(env, lineup.actor, lineup.memory, key, gauge)
-        figures = end.gauged if gauge else env.measure(end.episode.state)
+        figures = end.gauged if gauge else env.episode_figures(end.episode.state)
         return end.episode.returns, end.episode.length, end.failed, figures
 
     return episodes.gather(jax.vmap(play)(episodes.keys(key)))

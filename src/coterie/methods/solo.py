@@ -46,7 +46,7 @@ class Solo(Method):
 
     def role_learners(self, env: Env, learner: Learner) -> dict[str, Learner]:
         for field, names in (("learners", self.learners), ("frozen", self.frozen)):
-            for name in set(names) - env.roles.keys():
+            for name in set(names) - {*env.roles, *env.optional_roles}:
                 raise UserError(f"method.{field}: no role {name!r}. {suggestion(name, env.roles)}")
         learners = {
             name: variant(learner, self.learners.get(name, {}), f"method.learners.{name}")
@@ -142,7 +142,7 @@ class SoloTrainer(Trainer):
     def assembled(
         self, carry: Carry, learners: dict[str, LearnerState], stores: Any, layout: Layout
     ) -> SoloState:
-        if not (legacy := self.env.legacy(carry.episode.state)):
+        if not (legacy := self.env.legacy_of(carry.episode.state)):
             return SoloState(carry, learners, stores)
         first = trees.take(layout.split(BATCH, self.pace.envs).gather(legacy), 0)
         members = len(next(iter(self.members.values())))
@@ -152,7 +152,7 @@ class SoloTrainer(Trainer):
         tables = {name: learner.timetable(clock) for name, learner in self.learners.items()}
         cues = {name: tables[name][0] for name in self._learning()}
         ticks = {name: tables[name][1] for name in self._learning()}
-        return (cues, self.env.timetable(clock)), ticks
+        return (cues, self.env.pooling_timetable(clock)), ticks
 
     def advance(
         self, state: SoloState, tick: Any, key: Array, layout: Layout
@@ -178,7 +178,7 @@ class SoloTrainer(Trainer):
         self, networks: dict[str, Networks], carry: Carry, cues: Any, key: Array, layout: Layout
     ) -> tuple[Carry, rollout.Transition]:
         (own_cues, tick), worlds = cues, layout.split(BATCH, self.pace.envs)
-        states = self.env.pooled(carry.episode.state, tick, worlds)
+        states = self.env.pool_worlds(carry.episode.state, tick, worlds)
         carry = trees.replace(carry, episode=trees.replace(carry.episode, state=states))
         play = jax.vmap(lambda carry, key: self._play(networks, carry, own_cues, key))
         return play(carry, worlds.keys(key))

@@ -32,7 +32,7 @@ class Team(eqx.Module):
 
 def as_trained(env: Env, teams: Sequence[Team]) -> Env:
     """The environment with what it had learned beside one seed's teams, such as Saez's incomes."""
-    return env.inheriting(trees.take(teams[0].legacy, 0)) if teams[0].legacy else env
+    return env.with_legacy(trees.take(teams[0].legacy, 0)) if teams[0].legacy else env
 
 
 def find_member(teams: Sequence[Team], member: int) -> Team:

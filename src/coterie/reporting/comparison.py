@@ -1,5 +1,6 @@
 """Runs side by side: their scores over seeds, the differences between them, and their curves."""
 
+import contextlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 from coterie.analysis.history import Row, known_mean, plain, series
 from coterie.analysis.intervals import Estimate, difference, estimate
 from coterie.analysis.pictures import Curve, Curves
+from coterie.core.errors import UserError
 from coterie.runs.saved import Run
 
 _SOCIAL_SCORES = ("return", "social/productivity", "social/equality")
@@ -35,7 +37,12 @@ def labelled(runs: Sequence[Run]) -> dict[str, Run]:
 
 
 def with_companions(run: Run) -> list[Run]:
-    return [run, *map(Run, run.config.log.beside)]
+    """And those of `log.beside` that are still where they were."""
+    runs = [run]
+    for name in run.config.log.beside:
+        with contextlib.suppress(UserError):
+            runs.append(Run(name))
+    return runs
 
 
 def compare(runs: dict[str, Run]) -> dict[str, list[Row]]:

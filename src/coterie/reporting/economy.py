@@ -55,7 +55,7 @@ def skill_pictures(runs: dict[str, Run]) -> list[Picture]:
 def different_worlds(runs: dict[str, Run]) -> list[str]:
     """A warning for each economy that differs from the first in more than its taxes."""
     worlds = {label: runs[label].config.env for label in _regimes(runs)}
-    own = {*Economy.mechanism, *Economy.perturbations, "dense_log_frequency"} - {"isoelastic_eta"}
+    own = {*Economy.may_differ, *Economy.perturbations} - {"isoelastic_eta"}
     first, notes = next(iter(worlds), ""), []
     for label, world in worlds.items():
         if keys := [

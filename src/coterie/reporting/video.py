@@ -68,7 +68,7 @@ def write_video(
         "steps": max(int(each.episode.length) for each in plays),
         "return": float(np.mean([each.episode.returns for each in plays])),
     }
-    if "return" in (figures := jax.jit(env.measure)(episode.state)):
+    if "return" in (figures := jax.jit(env.episode_figures)(episode.state)):
         result["return"] = float(figures["return"])
     if plays[1:]:
         result["returns"] = [float(each.episode.returns[0]) for each in plays]

@@ -44,7 +44,7 @@ def make_plan(settings: Settings, folder: RunFolder | None, hosts: Hosts = ALONE
     setup = build_setup(settings, stored or (Run(donor).config if isinstance(donor, str) else None))
     config, env = setup.config, setup.env
     check_installed(config)
-    for other in config.log.beside:
+    for other in () if checkpoint else config.log.beside:
         Run(other)  # now, and not once training is over
     devices = find_devices(config.device, on_host=env.on_host)[: config.devices]
     guests = Guests(env, folder, begun=checkpoint is not None)

@@ -61,8 +61,8 @@ class Recorder:
             results = self.evaluator(teams, step)
             promoted = self._gate(results, step) if self._method.gated else []
             self._evaluated = (step, [summarised(result) for result in results])
-            if self._method.repertoire:  # skills from different steps would not be a diverse set
-                results = [x | {"returns": [x["return"]] * len(x["returns"])} for x in results]
+            if self._method.repertoire or teams[0].legacy:
+                results = [_as_a_whole(result) for result in results]
             self.best = self.best.updated(teams, results, promoted)
         return self._evaluated[1]
 
@@ -137,3 +137,9 @@ class Recorder:
             if values := [row[key] for row in rows if row.get(key) is not None]:
                 return float(known_mean(values))
         return None
+
+
+def _as_a_whole(result: Row) -> Row:
+    """Skills, or an economy's members, from different steps do not belong together."""
+    score = result["return"] if result.get("curriculum/over", True) else None
+    return result | {"returns": [score] * len(result["returns"])}

@@ -20,6 +20,7 @@ from coterie.core.options import (
 from coterie.core.yaml_text import parse_yaml
 from coterie.envs.building import build_env
 from coterie.envs.check import check_shapes
+from coterie.envs.economy.env import Economy
 from coterie.runs.config import Scoring, Seed
 from coterie.runs.guests import Guests
 from coterie.runs.saved import Run
@@ -78,6 +79,8 @@ def reopened(
     run.refuse_own_code(section["name"])
     env = build_env(section)[0].for_device(getattr(options, "device", "cpu"))  # videos use the CPU
     check_shapes(env)
+    if isinstance(env, Economy):
+        env.check_legacy(teams[0].legacy or {})
     env = run.method.prepared(env, Guests(env, run.folder, begun=True))
     played, partial = {team.role_name for team in teams}, None in run.method.pair(teams, 0)
     if not (played <= env.roles.keys() if partial else played == env.roles.keys()):

@@ -44,7 +44,7 @@ def stress_points(
     unperturbed = {key: type(env).model_fields[key].default for key in env.perturbations}
     game, firsts = ({**each.config.env, **unperturbed} for each in (run, first))
     differing = [key for key in game | firsts if game.get(key) != firsts.get(key)]
-    for key in (key for key in differing if key not in env.mechanism):
+    for key in (key for key in differing if key not in env.may_differ):
         raise UserError(
             f"{run.reference} has env.{key}={game.get(key)}, but {first.reference} has "
             f"{firsts.get(key)}. Test the planners of one game together."

@@ -12,6 +12,7 @@ from pydantic import PrivateAttr
 from coterie.core import trees
 from coterie.core.clock import Clock
 from coterie.core.env import PLANNER, Env, Role, Step, View
+from coterie.core.errors import UserError
 from coterie.core.layout import Split
 from coterie.envs.economy import actions, compact, market, metrics, observations, saez, step, world
 from coterie.envs.economy.options import Rules
@@ -29,10 +30,13 @@ class Economy(Rules, Env):
         *("isoelastic_eta", "phase_one", "tax_ramp"),
         *("energy_warmup_constant", "tax_annealing_schedule"),
     )
-    mechanism: ClassVar[tuple[str, ...]] = (
+    optional_roles: ClassVar[tuple[str, ...]] = (PLANNER,)
+    may_differ: ClassVar[tuple[str, ...]] = (
         *("tax_model", "idle_planner", "cutoffs", "rates", "bracket_spacing", "usd_scaling"),
         *("n_brackets", "top_bracket_cutoff", "rate_min", "rate_max", "rate_disc"),
         *("pareto_weight_type", "saez_fixed_elas", "multi_action_mode_planner"),
+        *("energy_warmup_method", "fade_worlds"),
+        *("dense_log_frequency", "world_dense_log_frequency"),
     )
 
     _inherited: Mapping[str, Array] = PrivateAttr(default_factory=dict)
@@ -51,6 +55,8 @@ class Economy(Rules, Env):
         blank = step.new_legacy(self)
         leaves = [inherited(*leaf) for leaf in trees.named_leaves(blank).items()]
         legacy = jax.tree.unflatten(jax.tree.structure(blank), leaves)
+        if self._inherited:  # the fades stay where training left them
+            legacy = trees.replace(legacy, pace=jnp.zeros(()))
         return step.begin(self, world.new_workers(self, key), legacy)
 
     def restart(self, state: World, ended: Array, key: Array) -> World:
@@ -90,10 +96,10 @@ class Economy(Rules, Env):
         workers = actions.worker_choices(self, given[WORKER])
         return workers, actions.planner_choices(self, given.get(PLANNER))
 
-    def timetable(self, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
+    def pooling_timetable(self, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
         return clock.steps / (self.time_limit * self.fade_worlds), clock.progress
 
-    def pooled(self, states: World, tick: tuple[Array, Array], worlds: Split) -> World:
+    def pool_worlds(self, states: World, tick: tuple[Array, Array], worlds: Split) -> World:
         """The fades follow the steps of all worlds, and Saez reads the incomes of all."""
         old, memory = states.legacy, states.legacy.saez
         if memory:
@@ -101,7 +107,7 @@ class Economy(Rules, Env):
                 *worlds.gather((memory.samples, memory.known)), self.brackets[-1]
             )
             memory = trees.replace(memory, pooled=trees.repeat(found, worlds.local))
-        if self._inherited:  # the fades stay where training left them
+        if self._inherited:
             return trees.replace(states, legacy=trees.replace(old, saez=memory))
         episodes, progress, pace = (
             jnp.full(worlds.local, x, jnp.float32) for x in (*tick, worlds.count / self.fade_worlds)
@@ -109,19 +115,28 @@ class Economy(Rules, Env):
         gainful = jnp.full(worlds.local, worlds.gather(old.gainful_steps).mean())
         return trees.replace(states, legacy=Legacy(episodes, gainful, pace, progress, memory))
 
-    def legacy(self, states: World) -> dict[str, Array]:
+    def legacy_of(self, states: World) -> dict[str, Array]:
         own = ("pace", "saez.samples", "saez.known")
         return {k: x for k, x in trees.named_leaves(states.legacy).items() if k not in own}
 
-    def inheriting(self, legacy: Mapping[str, Array]) -> Self:
+    def with_legacy(self, legacy: Mapping[str, Array]) -> Self:
         heir = self.model_copy()
         heir._inherited = legacy
         return heir
 
+    def check_legacy(self, legacy: Mapping[str, Any]) -> None:
+        """One episode has too few incomes for Saez, who would only guess."""
+        top = legacy.get("saez.pooled.top", np.nan)
+        if self.tax_model == "saez" and not np.allclose(top, self.brackets[-1]):
+            raise UserError(
+                "env: tax_model=saez needs incomes that were gathered in training, up to this top "
+                "cutoff.\nTrain with these settings, and start_from this run."
+            )
+
     def with_planner(self) -> Self:
         return self if self.has_planner else type(self)(**dict(self) | {"idle_planner": True})
 
-    def measure(self, state: World) -> dict[str, Array]:
+    def episode_figures(self, state: World) -> dict[str, Array]:
         return metrics.measure(self, state)
 
     def adaptation_tests(self) -> Mapping[str, tuple[str, Any]]:

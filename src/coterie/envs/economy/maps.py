@@ -98,13 +98,15 @@ class Land:
         return walks
 
 
-def generated(layout: str, size: tuple[int, int], sources: int | None, seed: int) -> list[str]:
+def generated(
+    layout: str, size: tuple[int, int], sources: int | None, seed: int, water_row: int | None
+) -> list[str]:
     grid = np.full(size, " ")
     if layout == "quadrants":  # a cross of water, with a ford in each arm
         grid[size[0] // 2, _beside_fords(size[1])] = "@"
         grid[_beside_fords(size[0]), size[1] // 2] = "@"
-    elif layout == "split":
-        grid[size[0] // 2] = "@"
+    if water_row is not None:
+        grid[water_row : water_row + 1] = "@"
     count = sources or max(2, round(grid.size / _TILES_PER_SOURCE))
     if 2 * count >= np.sum(grid == " "):
         raise ValueError(f"{count} sources of each good leave no room on this map. Lower sources")
@@ -137,11 +139,13 @@ def with_file_read(values: dict[str, Any]) -> dict[str, Any]:
     """The options, with the rows of any map file in place of its name."""
     name, folder = (described(values.get(key)) for key in ("env_layout_file", "map_folder"))
     if name is None:
+        if folder is not None:
+            raise UserError("env.map_folder does nothing without env.env_layout_file. Add that.")
         return values
     path, values = Path(str(folder or "")).expanduser() / Path(str(name)).expanduser(), dict(values)
     if path.is_file():
         values["map"] = parsed(_text_of(path))
-    elif not (values.get("layout") or values.get("map")) or not _their_layout(str(name)):
+    elif folder or not (values.get("layout") and _their_layout(str(name))):
         raise UserError(_missing(path))
     return values | {"env_layout_file": None, "map_folder": None}
 

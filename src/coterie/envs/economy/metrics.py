@@ -6,7 +6,7 @@ from jax import Array
 
 from coterie.envs.economy import tax, welfare
 from coterie.envs.economy.options import Rules
-from coterie.envs.economy.state import GOODS, World
+from coterie.envs.economy.state import GOODS, Legacy, World
 
 _WELFARE = {
     "coin_eq_times_productivity": "coin_eq_times_productivity",
@@ -33,6 +33,7 @@ def measure(rules: Rules, state: World) -> dict[str, Array]:
         "endogenous/{}/Labor": workers.labour,
         "util/{}": state.utility,
         "util/p": state.welfare,
+        "curriculum/over": _curriculum_is_over(rules, legacy),
         "labor/weighted_cost": welfare.labour_cost(rules, legacy),
         "labor/warmup_integrator": legacy.gainful_steps,
         "Build/{}/n_builds": ledger.houses,
@@ -45,6 +46,11 @@ def bracket_names(cutoffs: np.ndarray) -> list[str]:
     """Each cutoff's integer part, unless that would give two brackets one name."""
     names = [f"{int(cutoff):03d}" for cutoff in cutoffs]
     return names if len(set(names)) == len(names) else [f"{cutoff:.12g}" for cutoff in cutoffs]
+
+
+def _curriculum_is_over(rules: Rules, legacy: Legacy) -> Array:
+    taxes = (tax.openness(rules, legacy) >= 1) | (rules.tax_model == "free-market")
+    return taxes & (welfare.labour_cost(rules, legacy) >= 0.99 * rules.energy_cost)
 
 
 def _trade(state: World) -> dict[str, Array]:

@@ -140,7 +140,7 @@ class Rules(Options):
     fade_worlds: Count = 30
     """Those two, and dense logs, count as if this many worlds shared all the steps."""
     dense_log_frequency: Count | None = None
-    """Episodes between the dense logs that training writes."""
+    """Episodes between the dense logs that training writes, with at most one for each row logged."""
     world_dense_log_frequency: Count = 50
     """Steps between the maps in one."""
 
@@ -191,13 +191,27 @@ class Rules(Options):
         return self
 
     @model_validator(mode="after")
+    def _nothing_is_ignored(self) -> Self:
+        spaced = not self.cutoffs and self.bracket_spacing != "us-federal"
+        for key, is_read, needs in (
+            ("bracket_spacing", not self.cutoffs, "cutoffs=[]"),
+            ("n_brackets", spaced, "bracket_spacing=linear or log"),
+            ("top_bracket_cutoff", spaced, "bracket_spacing=linear or log"),
+            ("water_row", self.is_split, "split=true"),
+            ("full_observability", self.observation == "published", "observation=published"),
+        ):
+            if not is_read and getattr(self, key) != Rules.model_fields[key].default:
+                raise ValueError(f"{key} does nothing without {needs}. Set that, or drop it")
+        if self.phase_one + self.tax_ramp > 1 and self.tax_model != "free-market":
+            raise ValueError("phase_one and tax_ramp add up to more than the horizon. Lower one")
+        return self
+
+    @model_validator(mode="after")
     def _workers_have_room(self) -> Self:
         if self.ranked and self.build_skill_dist != "pareto":
             raise ValueError(
                 "pay by rank needs build_skill_dist=pareto. Or set fixed_four_skill_and_loc=false"
             )
-        if self.full_observability and self.observation == "compact":
-            raise ValueError("full_observability needs observation=published")
         if self.is_split:
             self.land.check_split(self.n_agents, self.skill_rank_of_top_agents)
         elif self.fixed_four_skill_and_loc:
@@ -216,17 +230,15 @@ class Rules(Options):
 
     @cached_property
     def land(self) -> maps.Land:
-        if self.map is None:
-            size = self.world_size or (25, 25)
-            rows = maps.generated(self.layout or "quadrants", size, self.sources, self.map_seed)
-        elif self.layout or self.sources:
+        if self.map is not None and (self.layout or self.sources):
             raise ValueError("layout and sources are for generated maps. Drop them, or the map")
-        else:
-            rows = maps.checked(self.map, self.world_size)
-        middle = len(rows) // 2 if self.water_row is None else self.water_row
-        return maps.Land(
-            rows, self.mobile_agent_observation_range, middle if self.is_split else None
-        )
+        size = self.world_size or (25, 25)
+        rows = None if self.map is None else maps.checked(self.map, self.world_size)
+        middle = (len(rows) if rows else size[0]) // 2
+        river = (middle if self.water_row is None else self.water_row) if self.is_split else None
+        layout = self.layout or "quadrants"
+        rows = rows or maps.generated(layout, size, self.sources, self.map_seed, river)
+        return maps.Land(rows, self.mobile_agent_observation_range, river)
 
     @cached_property
     def brackets(self) -> np.ndarray:

@@ -49,7 +49,9 @@ def ours(block: Mapping[str, Any]) -> dict[str, Any]:
     """Our own keys may stand beside theirs, and win."""
     values = _flattened(dict(block)) if is_theirs(block) else dict(block)
     if "episode_length" in values:
-        values["time_limit"] = values.pop("episode_length")
+        later = [key for key in values if key in ("episode_length", "time_limit")][-1]
+        values["time_limit"] = values[later]  # an override comes after what it overrides
+        del values["episode_length"]
     for key, names in _OTHER_NAMES.items():
         if isinstance(values.get(key), str):
             values[key] = names.get(values[key], values[key])
@@ -69,6 +71,10 @@ def _flattened(block: dict[str, Any]) -> dict[str, Any]:
         inner["tax_model"] = "free-market"
     elif inner.get("tax_model") == "fixed-bracket-rates":
         inner["rates"] = rates or ()
+    if inner.get("bracket_spacing", "us-federal") == "us-federal":
+        inner = {k: x for k, x in inner.items() if k not in ("n_brackets", "top_bracket_cutoff")}
+    if "map" in block:
+        inner["env_layout_file"] = None
     given = {key: value for key, value in block.items() if key not in WITHOUT_EFFECT}
     return _THEIR_DEFAULTS | {"split": _SCENARIOS[scenario]} | inner | given
 

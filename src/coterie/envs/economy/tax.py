@@ -54,7 +54,8 @@ def opened(rules: Rules, world: World, choice: Array, draws: Array) -> tuple[Arr
     legacy = world.legacy
     if rules.tax_model == "planner":
         chosen = (choice > 0) & allowed_levels(rules, legacy)[choice - 1]
-        return jnp.where(chosen, jnp.asarray(rules.levels)[choice - 1], world.taxes.rates), legacy
+        rates = jnp.where(chosen, jnp.asarray(rules.levels)[choice - 1], world.taxes.rates)
+        return rates * (legacy.progress >= rules.phase_one), legacy
     if legacy.saez is None:
         return jnp.minimum(_usual_rates(rules), cap(rules, legacy)), legacy
     rates, state = _by_saez(rules, legacy.saez, cap(rules, legacy), draws)
