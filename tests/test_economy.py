@@ -83,7 +83,7 @@ def test_the_map_is_animated(saez_run):
     assert Image.open("map.gif").n_frames == 21
 
 
-def test_a_stress_test_keeps_each_regime_and_its_workers(saez_run):
+def test_a_stress_test_gives_each_regime_the_same_workers():
     planner = coterie.load("pretrained:economy")
     points = list(stress_points(planner, planner, {}, keep_agents=False).values())
     assert [x.values["env.isoelastic_eta"] for x in points] == [0.11, 0.19, 0.23, 0.27, 0.35]
@@ -94,6 +94,7 @@ def test_a_stress_test_keeps_each_regime_and_its_workers(saez_run):
     _, last = stress_points(saez, planner, entropy, keep_agents=False).values()
     config = dotted(coterie.resolve(last.settings))
     assert (config["env.tax_model"], config["learner.entropy_coeff"]) == ("saez", 2.5)
+    assert config["start_from.worker"] == "pretrained:economy"
 
 
 def test_pretrained_workers_fit_any_brackets_and_number():

@@ -78,8 +78,10 @@ def stress(
     """Freeze each run's planner, train perturbed agents against it, and compare its returns.
 
     Args:
-        arguments: Runs of `robust` or in the economy, and `key=a,b,c` texts. Each such key is varied on its own.
-        keep_agents: Let the agents start from the run's weights. An economy's always do.
+        arguments: Runs of `robust` or in the economy, and `key=a,b,c` texts. Each such key is
+            varied on its own.
+        keep_agents: Let the agents start from the run's weights. Otherwise they are new, or
+            in the economy the first run's.
         ray: As for `sweep`, and so are `cpus` and `gpus`.
     """
     from coterie.reporting.comparison import labelled

@@ -183,9 +183,11 @@ def stress(
     """Freeze planners, train perturbed agents against them, and plot the planners' returns.
 
     Args:
-        runs: Runs of robust or economy, then what to perturb and any overrides: env.perturb=0,0.5 steps=1e6.
+        runs: Runs of robust or of the economy, then what to perturb and any overrides:
+            env.perturb=0,0.5 steps=1e6.
         out: The folder for the new runs and the report. By default, runs/stress.
-        keep_agents: Start the agents from each run's weights. An economy's always do.
+        keep_agents: Start the agents from each run's weights. Otherwise they are new, or in the
+            economy the first run's.
     """
     given: Any = {"out": out, "keep_agents": keep_agents, "ray": ray, "cpus": cpus, "gpus": gpus}
     _answer_all(lambda: coterie.stress(*runs, **given), words.stress, as_json)

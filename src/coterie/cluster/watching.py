@@ -66,5 +66,5 @@ def _failure(outcome: list, folder: Path, signals: list[int], *, joined: bool) -
         return HostLost(folder, *details)
     return UserError(
         "The hosts did not all meet. Check that each has started and can reach the first, "
-        "or allow longer than 20 s with COTERIE_JOIN_SECONDS=120."
+        "or allow longer than 20 s with COTERIE_JOIN_SECONDS=120.\nTo train alone, add --hosts 1."
     )

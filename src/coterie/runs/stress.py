@@ -49,10 +49,11 @@ def stress_points(
             f"{run.reference} has env.{key}={game.get(key)}, but {first.reference} has "
             f"{firsts.get(key)}. Test the planners of one game together."
         )
-    keep_agents |= isinstance(env, Economy)  # new workers would need their curriculum again
+    # In the economy, new workers would need their curriculum again.
+    agents = run if keep_agents else first if isinstance(env, Economy) else None
     base = first.config.as_dict() | {"env": game, "horizon": None, "keep_every": None, "log": {}}
     base |= {"start_from": None, "method": {} if isinstance(env, Economy) else base["method"]}
-    base = overlaid(base, _with_frozen_planner(run, env, keep_agents=keep_agents))
+    base = overlaid(base, _with_frozen_planner(run, agents, env))
     base = overlaid(base, {"seeds": run.config.seeds, "eval.every": None})
     base = overlaid(base, {key: value for key, value in changes.items() if key not in axes})
     # The planner's weights are in each name, so that one that has trained on is tested anew.
@@ -63,15 +64,18 @@ def stress_points(
     return {f"{point.name}-{planner}": point for point in points}
 
 
-def _with_frozen_planner(run: Run, env: Env, *, keep_agents: bool) -> Settings:
-    method: Any = run.method
-    planner = getattr(method, "planner", PLANNER)
-    roles = env.roles.keys() if keep_agents else {planner}
-    kept = [team for team in run.weights[0] if team.role_name in roles]
+def _with_frozen_planner(run: Run, agents: Run | None, env: Env) -> Settings:
+    """`agents` is the run whose agents to start from, if any."""
+    planner, learners, sources = getattr(run.method, "planner", PLANNER), {}, {}
+    for role in env.roles:
+        source = run if role == planner else agents
+        for team in source.weights[0] if source else ():
+            if source and team.role_name == role:
+                learners[role], sources[role] = shape_of(team.learner), source.reference
     plain_agents = {
         "frozen": [planner] * (planner in env.roles),
-        "learners": {team.role_name: shape_of(team.learner) for team in kept},
-        **({"share": method.share} if keep_agents else {}),
+        "learners": learners,
+        **({"share": agents.config.method["share"]} if agents else {}),
         **({} if isinstance(env, Economy) else {"adversarial": False, "meta_scale": 0}),
     }
-    return {"method": plain_agents, "start_from": {team.role_name: run.reference for team in kept}}
+    return {"method": plain_agents, "start_from": sources}

@@ -140,7 +140,7 @@ class Rules(Options):
     fade_worlds: Count = 30
     """Those two, and dense logs, count as if this many worlds shared all the steps."""
     dense_log_frequency: Count | None = None
-    """Episodes between the dense logs that training writes, with at most one for each row logged."""
+    """Episodes between the dense logs that training writes; at most one for each logged row."""
     world_dense_log_frequency: Count = 50
     """Steps between the maps in one."""
 
