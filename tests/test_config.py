@@ -10,6 +10,7 @@ import coterie
 from coterie.cli.main import run_command
 from coterie.core.yaml_text import dump_yaml, parse_yaml
 from coterie.envs.grid import Room
+from coterie.envs.tabular import Inspection
 from coterie.methods.solo import Solo
 from coterie.runs.setup import build_setup
 from coterie.runs.sources import overlaid, presets, read_overrides, read_source
@@ -270,3 +271,9 @@ def test_any_value_is_accepted_or_refused_in_words(key, value):
     with contextlib.suppress(coterie.UserError):
         resolved = build_setup(overlaid(read_source("peers-room"), {key: value})).config.as_dict()
         assert parse_yaml(dump_yaml(resolved), "") == resolved
+
+
+def test_options_that_have_cached_arrays_compare_by_their_fields():
+    first, second = Inspection(), Inspection()
+    assert first.tables and second.tables
+    assert first == second and hash(first) == hash(second) and first != Inspection(time_limit=1)

@@ -76,6 +76,10 @@ class Options(BaseModel):
         """Pydantic's own would also give the values of cached properties."""
         yield from ((name, getattr(self, name)) for name in type(self).model_fields)
 
+    def __eq__(self, other: object) -> bool:
+        """Likewise: it would compare cached arrays, and fail."""
+        return type(other) is type(self) and [*self] == [*other]
+
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, values: Any) -> Any:
