@@ -10,7 +10,7 @@ from coterie.core.devices import seed_key
 from coterie.nets.distributions import Categorical, Gaussian, Squashed, squash
 from coterie.nets.heads import CategoricalHead, GreedyHead, SquashedHead
 from coterie.nets.layers import Network
-from coterie.nets.normaliser import Normaliser
+from coterie.nets.normaliser import Normaliser, statistics
 
 KEY = seed_key(0)
 
@@ -101,7 +101,8 @@ def test_running_moments_equal_those_of_all_the_kept_data(seed, offset):
     kept[0], kept[1, 0] = False, True
     normaliser = Normaliser.identity(2)
     for batch, keep in zip(data, kept, strict=True):
-        normaliser = normaliser.updated(jnp.where(keep[:, None], batch, jnp.nan), jnp.float32(keep))
+        fresh = statistics(jnp.where(keep[:, None], batch, jnp.nan), jnp.float32(keep))
+        normaliser = normaliser.merged(fresh)
     np.testing.assert_allclose(normaliser.mean, data[kept].mean(0), atol=1e-3)
     np.testing.assert_allclose(normaliser.variance, data[kept].var(0), atol=2e-3)
 

@@ -28,11 +28,11 @@ from coterie.core.options import (
 from coterie.core.rollout import Experience
 from coterie.core.spaces import Box, Discrete, MultiDiscrete
 from coterie.learners.base import SECONDS_PER_MULTIPLICATION, Learner, LearnerState, Networks
-from coterie.learners.descent import Terms, descend, shares
-from coterie.learners.ppo_batch import Batch, Critic, Memories, assess, shuffled, tied
+from coterie.learners.descent import Terms, descend
+from coterie.learners.ppo_batch import Batch, Critic, Memories, assess, dealt, tied
 from coterie.nets.heads import CategoricalHead, GaussianHead, Head
 from coterie.nets.layers import Activation, Network
-from coterie.nets.normaliser import Normaliser, weighted_moments
+from coterie.nets.normaliser import Normaliser, statistics
 from coterie.nets.policy import ActorNetwork, NetworkPolicy
 
 LARGEST_ROLLOUT = 2**24
@@ -211,7 +211,7 @@ class PPO(Learner):
             envs=self.envs,
             env_seconds=self.rollout_steps * env.step_seconds,
             learn_seconds=passes * forward * SECONDS_PER_MULTIPLICATION,
-            batch_exchanges=1 + self.epochs * self.minibatches,
+            batch_exchanges=4 + self.epochs * self.minibatches,
             widest_layer=max(self.hidden, default=0),
             update_rows=self.rollout_steps * self.envs * role.agents // self.minibatches,
         )
@@ -247,13 +247,12 @@ class PPO(Learner):
         layout: Layout,
     ) -> tuple[LearnerState, Recollection]:
         batch, store = self.assess(state.networks, store, experience, layout)
-        return self.update(state, self.standardised(batch), tick, key, layout), store
+        return self.update(state, self.standardised(batch, layout), tick, key, layout), store
 
     def assess(
         self, networks: Networks, store: Recollection, experience: Experience, layout: Layout
     ) -> tuple[Batch, Recollection]:
-        """The whole rollout with its advantages and weights, which a method may then change."""
-
+        """This device's steps with their advantages and weights, which a method may then change."""
         critic = tied(networks.critic.network, networks.policy.actor.network, self.shared_layers)
         networks = trees.replace(networks, critic=Critic(critic, networks.critic.scale))
         within = (
@@ -265,47 +264,51 @@ class PPO(Learner):
             return assess(networks, memories, steps, self.span, self.gamma, traces)
 
         batch, memories = jax.vmap(jax.vmap(one_agent, (0, 1)))(store.memories, experience)
-        batch = layout.split(BATCH, self.envs).gather(batch)  # [envs, agents, sequences, span]
+        real = layout.split(BATCH, self.envs).real().reshape(-1, 1, 1, 1)
+        batch = trees.replace(batch, weight=batch.weight * real)  # [envs, agents, sequences, span]
         return trees.merge_axes(batch, 3), Recollection(memories)
 
-    def standardised(self, batch: Batch) -> Batch:
+    def standardised(self, batch: Batch, layout: Layout) -> Batch:
         if not self.normalise_advantages:
             return batch
-        centre, variance = weighted_moments(batch.advantage.ravel(), batch.weight.ravel())
-        return trees.replace(batch, advantage=(batch.advantage - centre) / (variance**0.5 + 1e-8))
+        envs = layout.split(BATCH, self.envs)
+        found = statistics(batch.advantage.ravel(), batch.weight.ravel(), envs)
+        advantage = (batch.advantage - found.mean) / (found.variance**0.5 + 1e-8)
+        return trees.replace(batch, advantage=advantage)
 
     def update(
         self, state: LearnerState, batch: Batch, pace: Pace, key: Array, layout: Layout
     ) -> LearnerState:
         """Several passes over `batch`. The observation statistics move only afterwards."""
         weight, policy, critic = batch.weight.ravel(), state.networks.policy, state.networks.critic
-        features = trees.merge_axes(batch.inputs, 2)
-        variance = weighted_moments((batch.target - batch.value).ravel(), weight)[1]
-        explained = 1 - variance / (weighted_moments(batch.target.ravel(), weight)[1] + 1e-8)
+        envs, features = layout.split(BATCH, self.envs), trees.merge_axes(batch.inputs, 2)
+        targets = statistics(batch.target.ravel(), weight, envs)
+        errors = statistics((batch.target - batch.value).ravel(), weight, envs)
+        explained = 1 - errors.variance / (targets.variance + 1e-8)
         if self.normalise_values:
-            critic = Critic(critic.network, critic.scale.updated(batch.target.ravel(), weight))
+            critic = Critic(critic.network, critic.scale.merged(targets))
         batch = trees.replace(
             batch,
             inputs=policy.encoder.standardised(batch.inputs),
             target=critic.scale(batch.target),
             value=critic.scale(batch.value) if self.value_clip else None,
         )
-        rows = layout.split(BATCH, len(batch.weight) // self.minibatches)
+        hands = dealt(envs, len(batch.weight) // envs.local, self.epochs, self.minibatches, key)
+        weights = batch.weight[hands] * (hands >= 0)[..., None]
+        shares = weights / jnp.maximum(envs.sum(weights.sum((1, 2), keepdims=True)), 1e-8)
 
-        def improve(state: LearnerState, chosen: Array) -> tuple[LearnerState, Array]:
-            weight = rows.mine(shares(batch.weight[chosen])) * rows.real()[:, None]
-            minibatch = trees.replace(trees.take(batch, rows.mine(chosen)), weight=weight)
-            return self._descend(state, minibatch, pace, rows)
+        def improve(state: LearnerState, hand: tuple[Array, Array]) -> tuple[LearnerState, Array]:
+            minibatch = trees.replace(trees.take(batch, hand[0]), weight=hand[1])
+            return self._descend(state, minibatch, pace, envs)
 
-        orders = shuffled(len(batch.weight), self.epochs, key).reshape(-1, rows.count)
         state = trees.replace(state, networks=Networks(policy, critic))
-        state, divergences = lax.scan(improve, state, orders)
+        state, divergences = lax.scan(improve, state, (hands, shares))
         state = state.logged({"explained_variance": explained})
         if state.penalty is not None:
             share = divergences[-self.minibatches :].mean() / self.kl_target
             factor = jnp.where(share > 2, 1.5, jnp.where(share < 0.5, 0.5, 1.0))
             state = trees.replace(state, penalty=state.penalty * factor)
-        encoder = policy.encoder.updated(features, weight)
+        encoder = policy.encoder.updated(features, weight, envs)
         return eqx.tree_at(lambda s: s.networks.policy.encoder, state, encoder)
 
     def _looks_up(self, role: Role) -> bool:

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from coterie.core import trees
+from coterie.core.layout import Split
 from coterie.core.rollout import Experience, anywhere
 from coterie.learners.base import Networks
 from coterie.learners.returns import lambda_returns
@@ -105,6 +106,19 @@ def assess(
     batch = jax.tree.map(lambda x: x.reshape(-1, span, *x.shape[1:]), batch)
     starts = trees.take(earlier, slice(0, -1, span))
     return trees.replace(batch, memories=starts), trees.take(later, -1)
+
+
+def dealt(envs: Split, pieces: int, epochs: int, minibatches: int, key: Array) -> Array:
+    """This device's part of each minibatch, as `[updates, rows]` of indices; -1 pads.
+
+    Each environment's `pieces` are shuffled, and all are then dealt out in turn. So every minibatch
+    draws evenly on the environments, and no step leaves the device that took it.
+    """
+    orders = jax.vmap(lambda key: shuffled(pieces, epochs, key), out_axes=1)(envs.keys(key))
+    deck = (orders + pieces * jnp.arange(envs.local)[:, None]).reshape(epochs, -1)
+    deck = jnp.pad(deck, ((0, 0), (0, -deck.shape[1] % minibatches)), constant_values=-1)
+    hands = deck.reshape(epochs, -1, minibatches).swapaxes(1, 2)
+    return jnp.roll(hands, envs.first() * pieces, axis=1).reshape(epochs * minibatches, -1)
 
 
 def shuffled(count: int, epochs: int, key: Array) -> Array:

@@ -6,6 +6,9 @@ import equinox as eqx
 import jax.numpy as jnp
 from jax import Array
 
+from coterie.core import trees
+from coterie.core.layout import Split
+
 
 class Normaliser(eqx.Module):
     mean: Array
@@ -26,19 +29,28 @@ class Normaliser(eqx.Module):
     def undo(self, x: Array) -> Array:
         return self.mean + self.spread * x
 
-    def updated(self, batch: Array, weight: Array) -> "Normaliser":
-        """Merge in `batch[weight > 0]`, by the pairwise rule of Chan et al. (1979)."""
-        mean, variance = weighted_moments(batch, weight)
-        count = self.count + weight.sum()
-        share, shift = weight.sum() / jnp.maximum(count, 1e-8), mean - self.mean
-        variance = (1 - share) * self.variance + share * variance + share * (1 - share) * shift**2
-        return Normaliser(self.mean + share * shift, variance, count)
+    def merged(self, other: "Normaliser") -> "Normaliser":
+        """The statistics of both samples, by the pairwise rule of Chan et al. (1979)."""
+        count = self.count + other.count
+        share, shift = other.count / jnp.maximum(count, 1e-8), other.mean - self.mean
+        within = (1 - share) * self.variance + share * other.variance
+        return Normaliser(self.mean + share * shift, within + share * (1 - share) * shift**2, count)
 
 
-def weighted_moments(batch: Array, weight: Array) -> tuple[Array, Array]:
-    """Mean and variance along the first axis. Entries of weight 0 may hold anything."""
-    weight = weight.reshape(-1, *(1,) * (batch.ndim - 1))
-    shares = weight / jnp.maximum(weight.sum(), 1e-8)
-    batch = jnp.where(weight > 0, batch, 0.0)
+def statistics(batch: Array, weight: Array, spread_over: Split | None = None) -> Normaliser:
+    """Along the first axis, of which each device may hold a part. Entries of weight 0 may hold
+    anything."""
+    own = _weighted(batch, weight)
+    if spread_over is None or spread_over.devices == 1:
+        return own
+    devices = trees.replace(spread_over, count=spread_over.devices)
+    parts = devices.gather(trees.repeat(own, 1))
+    between, within = (_weighted(x, parts.count) for x in (parts.mean, parts.variance))
+    return trees.replace(between, variance=between.variance + within.mean)
+
+
+def _weighted(batch: Array, weight: Array) -> Normaliser:
+    count, weight = weight.sum(), weight.reshape(-1, *(1,) * (batch.ndim - 1))
+    shares, batch = weight / jnp.maximum(count, 1e-8), jnp.where(weight > 0, batch, 0.0)
     mean = jnp.sum(shares * batch, 0)
-    return mean, jnp.sum(shares * (batch - mean) ** 2, 0)
+    return Normaliser(mean, jnp.sum(shares * (batch - mean) ** 2, 0), count)

@@ -8,11 +8,12 @@ from jax import Array
 
 from coterie.core import trees
 from coterie.core.env import View
+from coterie.core.layout import Split
 from coterie.core.policy import Policy
 from coterie.core.spaces import ActionSpace, Space
 from coterie.nets.heads import Head
 from coterie.nets.layers import Network
-from coterie.nets.normaliser import Normaliser
+from coterie.nets.normaliser import Normaliser, statistics
 
 
 class Encoder(eqx.Module):
@@ -36,10 +37,13 @@ class Encoder(eqx.Module):
         spread = jnp.maximum(self.normaliser.spread, self.least_spread)
         return jnp.clip((features - self.normaliser.mean) / spread, -self.clip, self.clip)
 
-    def updated(self, features: Array, weight: Array) -> "Encoder":
+    def updated(
+        self, features: Array, weight: Array, spread_over: Split | None = None
+    ) -> "Encoder":
         if self.normaliser is None:
             return self
-        return trees.replace(self, normaliser=self.normaliser.updated(features, weight))
+        fresh = statistics(features, weight, spread_over)
+        return trees.replace(self, normaliser=self.normaliser.merged(fresh))
 
 
 class ActorNetwork(eqx.Module):

@@ -11,7 +11,7 @@ from jax import Array
 
 from coterie.core import trees
 from coterie.core.env import Env
-from coterie.core.layout import Layout
+from coterie.core.layout import BATCH, Layout
 from coterie.core.rollout import Ending
 from coterie.learners.base import LearnerState, Networks
 from coterie.learners.ppo import PPO
@@ -71,10 +71,10 @@ class Opposition(SoloTrainer):
                 stores[name],
                 by_member(experience, len(self.members[name]), axis=2),
             )
-            batches[name] = jax.vmap(self.ppo[name].standardised)(batch)
+            batches[name] = jax.vmap(self.ppo[name].standardised, (0, None))(batch, layout)
         for name, batch in batches.items():
             if self.adversarial and name != self.planner:
-                batch = self._mixed(batch, batches[self.planner], multipliers[name])
+                batch = self._mixed(batch, batches[self.planner], multipliers[name], layout)
             update = jax.vmap(
                 functools.partial(self.ppo[name].update, layout=layout), (0, 0, None, 0)
             )
@@ -84,8 +84,9 @@ class Opposition(SoloTrainer):
             learners[self.planner] = _with_policy(learners[self.planner], snapshot[self.planner])
         return self.assembled(carry, learners, stores, layout), self.endings(steps, layout)
 
-    def _mixed(self, batch: Batch, planners: Batch, multipliers: Array) -> Batch:
-        members, envs, time = len(batch.advantage), self.pace.envs, self.pace.round_length
+    def _mixed(self, batch: Batch, planners: Batch, multipliers: Array, layout: Layout) -> Batch:
+        members, time = len(batch.advantage), self.pace.round_length
+        envs = layout.split(BATCH, self.pace.envs).local
         mixed = mixed_advantage(
             batch.advantage.reshape(members, envs, -1, time),
             planners.advantage.reshape(envs, 1, time),
