@@ -3,7 +3,6 @@ import os
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import jax
@@ -61,8 +60,7 @@ class Bench:
             jax.devices()[: layout.devices if layout else 1],
             layout=layout,
         )
-        with ThreadPoolExecutor() as pool:
-            self.engine.compile(pool.submit)()
+        self.engine.compile_now()
         self.restart()
 
     def restart(self, rounds=0):

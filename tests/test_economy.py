@@ -12,8 +12,10 @@ from PIL import Image
 
 import coterie
 from coterie.core.devices import seed_key
-from coterie.core.layout import Layout
+from coterie.core.layout import Layout, Split
 from coterie.envs.economy.env import Economy
+from coterie.methods.probe import Probe
+from coterie.methods.team import as_trained
 from coterie.runs.grids import dotted
 from coterie.runs.setup import build_setup
 from coterie.runs.sources import read_source
@@ -76,6 +78,34 @@ def test_dense_logs_are_written_in_training_and_on_request(saez_run):
     coterie.render(saez_run, out="episode.json")
     log = json.loads(Path("episode.json").read_text())
     assert [len(log[key]) for key in ("states", "actions", "PeriodicTax")] == [21, 20, 20]
+
+
+def test_a_dense_log_tells_of_the_episode_that_the_video_shows():
+    shown, logged = (
+        coterie.render("pretrained:economy-free-market", "env.time_limit=100", out=out)["return"]
+        for out in ("map.gif", "episode.json")
+    )
+    assert logged == pytest.approx(shown, abs=1e-3) and shown > 5
+
+
+def test_deviators_meet_the_incomes_that_saez_gathered_in_training(saez_run):
+    env = as_trained(build_setup(saez_run.config.as_dict()).env, saez_run.teams_of(None))
+    worlds = jax.vmap(env.reset)(jax.random.split(seed_key(0), 2))
+    pooled = env.pool_worlds(worlds, (0.0, 0.0), Split(2)).legacy.saez.pooled
+    assert pooled.size.tolist() == [8 * 9 * 10 * 4] * 2
+
+
+def test_an_audits_deviators_have_no_early_entropy():
+    planner = coterie.load("pretrained:economy")
+    env, teams = build_setup(planner.config.as_dict()).env, planner.teams_of(None)
+    probe = Probe(planner.method, env, teams, {}, 2, member=0, greedy=False, fresh=False)
+    assert teams[1].learner.early_entropy > probe.deviators.learners["planner"].early_entropy == 0
+
+
+def test_selfplay_refuses_a_curriculum_that_it_would_ignore():
+    with pytest.raises(coterie.UserError, match="own curriculum"):
+        env = {"name": "economy", "n_agents": 2, "tax_model": "us-federal"}
+        coterie.resolve(env=env, method={"name": "selfplay"}, steps=1)
 
 
 def test_the_map_is_animated(saez_run):

@@ -14,8 +14,8 @@ LAYERS = [
     "exporting",
     "api",
     "solving",
-    "cluster",
     "kit",
+    "cluster",
     "reporting",
     "runs",
     "methods",
@@ -34,5 +34,7 @@ def test_a_layer_imports_only_those_below_it(layer):
     files = [*SOURCE.glob(f"{layer}/**/*.py"), *SOURCE.glob(f"{layer}.py")]
     text = "".join(path.read_text("utf-8") for path in files)
     imported = set(re.findall(r"(?:from|import) coterie\.(\w+)", text))
+    for names in re.findall(r"from coterie import (.*)", text):
+        imported |= set(names.split(", ")) & set(LAYERS)
     assert files
     assert imported <= set(LAYERS[LAYERS.index(layer) :])

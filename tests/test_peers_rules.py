@@ -56,17 +56,17 @@ def test_epsilon_and_others_only():
 def test_one_rating_update(advantage, terminated, expected):
     record = ratings.Advised(None, jnp.ones(1), None, jnp.array([terminated]), jnp.array([1]))
     z = ratings.target(record, 9.0, 10.0, gamma=0.99, advantage=advantage)
-    verdict = ratings.verdict(z, record.adviser, jnp.array([True]), 3)
+    credit = ratings.credit(z, record.adviser, jnp.array([True]), 3)
     np.testing.assert_allclose(
-        ratings.rated(jnp.full(3, 200.0), verdict, 0.001), [200, expected, 200], atol=2e-5, rtol=0
+        ratings.rated(jnp.full(3, 200.0), credit, 0.001), [200, expected, 200], atol=2e-5, rtol=0
     )
 
 
 def test_an_advisers_records_are_averaged():
-    verdict = ratings.verdict(
+    credit = ratings.credit(
         jnp.array([1.0, 3, 8, 99]), jnp.array([0, 0, 2, 1]), jnp.arange(4) < 3, 3
     )
-    assert ratings.rated(jnp.zeros(3), verdict, 0.5).tolist() == [1, 0, 4]
+    assert ratings.rated(jnp.zeros(3), credit, 0.5).tolist() == [1, 0, 4]
 
 
 def test_records_are_drawn_uniformly_without_replacement():

@@ -1,6 +1,7 @@
 """PettingZoo's environments as ours, and ours as PettingZoo's and Gymnasium's."""
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from games import Nim, Shoal
@@ -155,3 +156,17 @@ def test_ours_pass_gymnasium_s_tests(env):
         if terminated or truncated:
             return
     pytest.fail("the episode never ended")
+
+
+def test_a_reward_that_is_not_finite_never_leaves_even_on_an_agents_last_step():
+    class Poisoned(Workshop):
+        def transition(self, time, actions, key):
+            time, step = super().transition(time, actions, key)
+            paid = jnp.where(self.alive(time), step.reward["worker"], jnp.nan)
+            return time, coterie.Step(step.reward | {"worker": paid}, step.terminated)
+
+    game = coterie.to_pettingzoo(Poisoned())
+    game.reset(seed=0)
+    for _ in range(2):
+        _, rewards, _, cut, _ = game.step({x: game.action_space(x).sample() for x in game.agents})
+    assert set(rewards.values()) == {0} and all(cut.values())

@@ -12,6 +12,7 @@ from helpers import Bench, assert_trees_close, train
 import coterie
 from coterie.cli.main import run_command
 from coterie.core import trees
+from coterie.core.arguments import is_setting
 from coterie.core.layout import Layout
 from coterie.methods.robust import rules
 
@@ -167,3 +168,13 @@ def test_a_pettingzoo_run_is_audited():
     (final,) = coterie.audit(run, steps=3000, episodes=100)["final"]
     gains = {(agent["role"], agent["seat"]): agent["gain"] for agent in final["agents"]}
     assert not final["exact"] and gains["shark", 3] == 0 and gains["fish", 2] > 0.5
+
+
+def test_deviators_take_minibatches_that_divide_one_agents_steps():
+    learner = {"envs": 2, "rollout_steps": 25, "minibatches": 4}
+    method = {"share": True, "learners": {"planner": {"minibatches": 2}}}
+    assert coterie.resolve("robust-nmatrix", "env.num_players=4", learner=learner, method=method)
+
+
+def test_a_setting_may_be_longer_than_a_files_name():
+    assert is_setting("env.perturb=" + "0.125," * 100)

@@ -13,19 +13,16 @@ from coterie.cluster.launchers import launched_rank
 from coterie.cluster.on_ray import Where, watch_on_ray
 from coterie.cluster.process import Job
 from coterie.cluster.watching import watch_own
-from coterie.core.devices import find_devices, seed_key, start_jax
+from coterie.core.devices import find_devices, start_jax
 from coterie.core.env import Env
 from coterie.core.errors import SeveralRuns, UserError
 from coterie.core.options import parse
 from coterie.envs.building import build_env, require_pettingzoo
 from coterie.envs.check import check_shapes, check_values
 from coterie.envs.frozen import AgainstFrozen
-from coterie.methods.contest import bout_lineup, side_of
-from coterie.methods.team import as_trained
 from coterie.runs import reference
 from coterie.runs.adaptation import adaptation_tests, adapted, keep_adaptation
 from coterie.runs.audit import AuditOptions, audit_run
-from coterie.runs.dense_logs import DenseLogger
 from coterie.runs.evaluation import evaluator_for, final_results
 from coterie.runs.files import explained_writes
 from coterie.runs.folder import RunFolder
@@ -36,7 +33,6 @@ from coterie.runs.loop import Callback, Training
 from coterie.runs.orders import follow, leading
 from coterie.runs.plan import make_plan
 from coterie.runs.progress import ProgressBar, Reporter
-from coterie.runs.referee import judge_of
 from coterie.runs.reuse import EvalOptions, Film, RenderOptions, reopened
 from coterie.runs.saved import Run
 from coterie.runs.sources import Settings, Source, overlaid, read_overrides
@@ -226,57 +222,24 @@ def render(
     Given an allocation instance in place of a run, as `solve` takes one, it animates `schedule`,
     or else the one that `solve` finds, in `seconds` of video.
     """
-    from coterie.reporting.video import (
-        MOST_PANELS,
-        check_video_path,
-        write_schedule_video,
-        write_video,
-    )
-
+    changes = {**read_overrides(overrides), **settings}
     if (
         isinstance(run, Mapping)
         or schedule
         or robots
         or Path(run).suffix.lower() in (".json", ".csv")
     ):
-        path = Path(out or "schedule.gif").expanduser()
-        check_video_path(path)
         if against:
             raise UserError("--against is for a run in a game for two, not for an instance.")
-        length = parse(Film, {**read_overrides(overrides), **settings}).seconds
-        instance = open_instance(run, robots, distances)
-        check_drawable(instance)
-        found, _ = find_schedule(instance, SolveOptions(), schedule)
-        return write_schedule_video(found, path, length)
+        path = Path(out or "schedule.gif").expanduser()
+        return _render_schedule((run, robots, distances), schedule, changes, path)
+    from coterie.reporting.rendering import render_episode
+
     run = load(run)
     path = Path(out or run.output_folder / "episode.gif").expanduser()
     with jax.enable_x64(False):
-        changes = {**read_overrides(overrides), **settings}
         env, options = reopened(run, RenderOptions, changes, _USUAL_BOUTS if against else {})
-        teams, member = run.teams_of(options.seed), options.member or 0
-        run.member(member, options.seed)
-        if path.suffix.lower() == ".json" and not against:
-            logger = DenseLogger(run.method, env, greedy=options.greedy)
-            return logger.write(teams, seed_key(options.episode), path)
-        check_video_path(path)
-        env = as_trained(env, teams)
-        if opponent := against or run.method.usual_opponent():
-            theirs = Guests(env, run.folder, begun=not against).side(os.fspath(opponent))
-            ours = side_of(teams, run.method.pair(teams, member))
-            lineups = [bout_lineup(env, ours, theirs, greedy=options.greedy)]
-        else:
-            together = run.method.repertoire and options.member is None
-            shown = teams[0].members[:MOST_PANELS] if together else (member,)
-            lineups = [run.method.lineup(env, teams, x, greedy=options.greedy) for x in shown]
-        with jax.default_device(find_devices("cpu", on_host=True)[0]):
-            return write_video(
-                env,
-                lineups,
-                judge_of(run.method),
-                path,
-                seed=options.episode,
-                seconds=options.seconds,
-            )
+        return render_episode(run, env, options, os.fspath(against) if against else None, path)
 
 
 def check_env(env: Any) -> None:
@@ -377,3 +340,14 @@ def _names(opponents: Opponents) -> list[str]:
 
 def _folder(out: str | Path | None, source: Source, settings: Settings) -> RunFolder:
     return RunFolder(Path(out).expanduser() if out else default_folder(source, settings))
+
+
+def _render_schedule(
+    files: tuple[Any, ...], schedule: Document | None, changes: Settings, path: Path
+) -> dict[str, Any]:
+    from coterie.reporting.video import check_video_path, write_schedule_video
+
+    check_video_path(path)
+    seconds, instance = parse(Film, changes).seconds, open_instance(*files)
+    check_drawable(instance)
+    return write_schedule_video(find_schedule(instance, SolveOptions(), schedule)[0], path, seconds)

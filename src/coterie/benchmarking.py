@@ -6,7 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import jax
 from pydantic import Field
@@ -14,8 +14,8 @@ from pydantic import Field
 from coterie import api
 from coterie.analysis.history import Row
 from coterie.core.devices import find_devices
-from coterie.core.errors import UserError, located, suggestion
-from coterie.core.options import Options, Positive, parse
+from coterie.core.errors import UserError, explained, suggestion
+from coterie.core.options import Device, Options, Positive, parse
 from coterie.envs.building import build_env
 from coterie.runs.progress import ProgressBar
 from coterie.runs.saved import Run
@@ -138,7 +138,7 @@ WORKLOADS = {
 
 
 class BenchOptions(Options):
-    device: Literal["auto", "cpu", "gpu"] = "auto"
+    device: Device = "auto"
     """What to test."""
     minutes: Annotated[Positive, Field(le=600)] = 10.0
     """A job that is unlikely to end within this is skipped."""
@@ -201,7 +201,7 @@ def _outcome(job: Callable[[str], Row]) -> Row:
         with tempfile.TemporaryDirectory() as folder:
             found = job(folder)
     except Exception as error:  # one method's fault must not hide how the others do
-        found = {"error": str(error) if isinstance(error, UserError) else located(error)}
+        found = {"error": explained(error)}
     return {"status": "failed" if "error" in found else "passed", **found}
 
 

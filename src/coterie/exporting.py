@@ -4,29 +4,26 @@ import importlib.metadata
 import importlib.util
 import json
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 from jax import Array
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from coterie.api import RunReference, load
 from coterie.core import trees
 from coterie.core.devices import seed_key
 from coterie.core.errors import UserError
 from coterie.core.files import atomically
-from coterie.core.options import Options, Whole, parse
+from coterie.core.options import Index, Options, Seed, parse
 from coterie.core.spaces import Box
 from coterie.nets.allocation.policy import DispatchPolicy
 from coterie.nets.distributions import Categorical
 from coterie.nets.policy import NetworkPolicy
-from coterie.runs.config import Seed
 from coterie.runs.reuse import reopened
 from coterie.runs.saved import Run
 from coterie.runs.sources import read_overrides
-
-Index = Annotated[Whole, Field(ge=0)]
 
 
 class ExportOptions(Options):

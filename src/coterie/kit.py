@@ -12,7 +12,8 @@ from coterie.learners.base import Learner, LearnerState, Networks
 from coterie.methods.apart import Apart
 from coterie.methods.base import Lineup, LoadMember, alone, lone_role, score
 from coterie.methods.population import Population
-from coterie.methods.team import Team, episode_row, loss_row
+from coterie.methods.rows import episode_row, loss_row
+from coterie.methods.team import Team
 
 __all__ = [
     "BATCH",

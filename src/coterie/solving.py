@@ -12,7 +12,15 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from coterie.core.errors import UserError
 from coterie.core.files import as_csv, write_text
-from coterie.core.options import Count, Options, Positive, Steps, Whole, described, parse
+from coterie.core.options import (
+    Count,
+    Options,
+    Positive,
+    Seed,
+    Steps,
+    described,
+    parse,
+)
 from coterie.scheduling.bounds import lower_bound
 from coterie.scheduling.document import build_instance, read_instance, read_json
 from coterie.scheduling.instance import Instance
@@ -31,7 +39,7 @@ class SolveOptions(Options):
     workers: Annotated[Count, Field(le=256)] | None = None
     samples: Annotated[Count, Field(le=100_000)] | None = None
     policy: Annotated[str | None, BeforeValidator(described)] = None
-    seed: Annotated[Whole, Field(ge=0, lt=2**32)] = 0
+    seed: Seed = 0
 
     @property
     def by_policy(self) -> bool:

@@ -12,7 +12,7 @@ from coterie import api
 from coterie.analysis.history import Row
 from coterie.cluster.on_ray import Where, each_on_ray
 from coterie.core.arguments import is_setting
-from coterie.core.errors import UserError, located
+from coterie.core.errors import UserError, explained
 from coterie.core.options import described
 from coterie.runs.folder import RunFolder
 from coterie.runs.grids import Point, dotted, read_axes
@@ -178,5 +178,5 @@ def _train_one(
 
 
 def _failed(error: Exception) -> Row:
-    text = str(error) if isinstance(error, UserError) else located(error)
+    text = explained(error)
     return {"status": "failed", "error": text}

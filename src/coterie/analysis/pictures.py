@@ -74,3 +74,11 @@ def curves(
         elif steps.size:
             found += [Curve(name, steps, values[..., i]) for i, name in enumerate(label)]
     return [Curves(title, unit, found)] if found else []
+
+
+def on_an_axis(levels: Sequence[Any], name: str) -> tuple[np.ndarray, np.ndarray, str]:
+    """The order of an option's levels, their places in that order, and the axis's label."""
+    if all(isinstance(level, int | float) for level in levels):
+        return np.argsort(levels), np.sort(np.array(levels, float)), name
+    order = np.arange(len(levels))
+    return order, order * 1.0, f"{name}, by its place among the levels"

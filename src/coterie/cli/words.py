@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
+from coterie.core.numbers import interval_text
+
 _MOST_LIST_ITEMS, _MOST_TASK_ROWS = 8, 200
 
 _SOCIAL = ("social/productivity", "social/equality")  # of an economy's many figures
@@ -56,8 +58,6 @@ def summary(result: Result, run: Any) -> str:
 
 
 def comparison(result: Result) -> str:
-    from coterie.reporting.page import interval_text
-
     rows = [["run", "score", "interquartile mean", "95% interval"]]
     rows += [[r["run"], r["score"], _cell(r["value"]), interval_text(r)] for r in result["scores"]]
     rows += [
@@ -73,7 +73,7 @@ def audit(result: Result) -> str:
     for seed in final:
         for agent in seed["agents"]:
             kind, interval = (
-                ("exact", "") if agent["exact"] else ("a lower bound", _interval(agent))
+                ("exact", "") if agent["exact"] else ("a lower bound", interval_text(agent, 3))
             )
             place = [str(seed["seed"]), agent["role"], str(agent["seat"])]
             rows.append([*place, _fine(agent["return"]), _fine(agent["gain"]), interval, kind])
@@ -104,7 +104,8 @@ def sweep(result: Result) -> str:
     scores = list(dict.fromkeys(name for run in runs for name in run["scores"]))
 
     def score(found: Result | None) -> str:
-        return f"{_fine(found['value'])} {_interval(found, '({} to {})')}".strip() if found else "-"
+        text = f"{_fine(found['value'])} ({interval_text(found, 3)})" if found else "-"
+        return text.removesuffix(" ()")
 
     rows = [
         [
@@ -135,7 +136,9 @@ def stress(result: Result) -> str:
     rows = [["planner", "key", "level", "its return", "95% interval"]]
     for row in result["returns"] + result["differences"]:
         planner = " - ".join(row[key] for key in ("planner", "against") if key in row)
-        rows.append([planner, row["key"], str(row["level"]), _fine(row["value"]), _interval(row)])
+        rows.append(
+            [planner, row["key"], str(row["level"]), _fine(row["value"]), interval_text(row, 3)]
+        )
     return f"{_table(rows)}\n\nReport: {result['report']}"
 
 
@@ -233,7 +236,7 @@ def _beside(run: Any) -> str:
 
     scores = compare(labelled(with_companions(run)))["scores"]
     rows = [
-        [row["run"], _cell(row["value"]), _interval(row)]
+        [row["run"], _cell(row["value"]), interval_text(row)]
         for row in scores
         if row["score"] == "return"
     ]
@@ -248,10 +251,6 @@ def _by_skill(final: Sequence[Result]) -> str:
         for rank in sorted({step * (ranks - 1) // 7 for step in range(8)})
     ]
     return _table([names, *rows])
-
-
-def _interval(row: Result, form: str = "{} to {}") -> str:
-    return "" if row["low"] is None else form.format(_fine(row["low"]), _fine(row["high"]))
 
 
 def _fine(value: Any) -> str:

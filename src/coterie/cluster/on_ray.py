@@ -4,9 +4,7 @@ import contextlib
 import socket
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any
-
-from pydantic import Field
+from typing import Any
 
 from coterie.cluster.launchers import Rank
 from coterie.cluster.process import HostProcess, Job
@@ -14,7 +12,7 @@ from coterie.cluster.ray_cluster import Share, check_nodes, joined, nodes_for
 from coterie.cluster.storage import enter_if_shared, is_visible, marked, not_shared
 from coterie.cluster.watching import HostLost, watch
 from coterie.core.errors import UserError, first_line
-from coterie.core.options import Count, Options, Whole, parse
+from coterie.core.options import Count, Index, Options, parse
 from coterie.runs.loop import Callback
 from coterie.runs.progress import ProgressBar
 
@@ -28,7 +26,7 @@ class Where(Options):
     ray: str | None = None
     hosts: Count | None = None
     cpus: Count | None = None
-    gpus: Annotated[Whole, Field(ge=0)] | None = None
+    gpus: Index | None = None
 
     @classmethod
     def checked(cls, **flags: Any) -> "Where":

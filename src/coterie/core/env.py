@@ -140,6 +140,9 @@ class Env(Options):
         """The same environment, whose episodes begin with that."""
         return self
 
+    def check_legacy(self, legacy: Mapping[str, Any]) -> None:
+        """Raise a UserError if a run's legacy does not suit these options."""
+
     def scripts(self) -> dict[str, Script]:
         """Hand-written policies that a config can name."""
         return {}

@@ -23,6 +23,10 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     return f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."
 
 
+def explained(error: BaseException) -> str:
+    return str(error) if isinstance(error, UserError) else located(error)
+
+
 def located(error: BaseException) -> str:
     """`first_line`, and the last place outside JAX and Coterie that the exception passed."""
     frames = traceback.extract_tb(error.__traceback__)

@@ -5,7 +5,7 @@ import itertools
 import os
 import reprlib
 from collections.abc import Generator, Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -44,8 +44,11 @@ Whole = Annotated[int, BeforeValidator(_plain_number)]
 Positive = Annotated[Number, Field(gt=0)]
 NonNegative = Annotated[Number, Field(ge=0)]
 Fraction = Annotated[Number, Field(ge=0, le=1)]
+Index = Annotated[Whole, Field(ge=0)]
+Seed = Annotated[Whole, Field(ge=0, lt=2**32)]
 Count = Annotated[Whole, Field(ge=1, le=2**24)]
 Steps = Annotated[Whole, Field(ge=1, le=10**15)]
+Device = Literal["auto", "cpu", "gpu"]
 Widths = Annotated[tuple[Count, ...], Field(max_length=32), Listed]
 
 

@@ -1,4 +1,4 @@
-"""The one step, which owns time limits and restarts, and the two drivers that repeat it."""
+"""The one step, which owns time limits and restarts, and the drivers that repeat it."""
 
 import functools
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from jax import Array, lax
 from jax.custom_batching import custom_vmap
 
 from coterie.core import trees
-from coterie.core.env import Env, Verdict, View
+from coterie.core.env import Env, Step, Verdict, View
 from coterie.core.layout import per
 from coterie.core.tally import Tally
 
@@ -128,6 +128,11 @@ class Playthrough(eqx.Module):
     gauged: Any = None  # the sum of a Gauge's readings
 
 
+def step_keys(key: Array, length: Array) -> Array:
+    """For acting and for stepping, `length` steps into a whole episode."""
+    return jax.random.split(jax.random.fold_in(key, length))
+
+
 def begin_playthrough(env: Env, memory: Any, key: Array) -> Playthrough:
     episode = _episode_from(env, env.reset(key), memory)
     return Playthrough(episode, jnp.array(False), jnp.array(False))
@@ -136,7 +141,7 @@ def begin_playthrough(env: Env, memory: Any, key: Array) -> Playthrough:
 def continue_playthrough(
     env: Env, actor: Actor, play: Playthrough, key: Array, gauge: Gauge | None = None
 ) -> Playthrough:
-    keys = jax.random.split(jax.random.fold_in(key, play.episode.length))
+    keys = step_keys(key, play.episode.length)
     episode, transition, ended, failed = _play(env, actor, play.episode, *keys)
     ended |= episode.length >= (env.time_limit or LONGEST_EPISODE)
     return Playthrough(episode, ended, failed, gauge and play.gauged + gauge.read(transition))
@@ -169,9 +174,7 @@ def record_episodes(
     def step_all(plays: Playthrough, index: Array) -> tuple[Playthrough, Any]:
         def one(play: Playthrough, key: Array) -> tuple[Playthrough, Any]:
             shown = trees.replace(play.episode, memory=play.episode.state)
-            episode, _, ended, failed = _play(
-                env, actor, shown, *jax.random.split(jax.random.fold_in(key, index))
-            )
+            episode, _, ended, failed = _play(env, actor, shown, *step_keys(key, index))
             after = Playthrough(trees.replace(episode, memory=None), ended, failed)
             return trees.select(play.ended, play, after), episode.memory
 
@@ -191,6 +194,20 @@ def record_episodes(
         advance,
         (index, plays, log),
     )[1:]
+
+
+def is_over(env: Env, outcome: Step, length: Array) -> Array:
+    ended = jnp.all(jnp.concatenate(list(outcome.terminated.values()))) | outcome.truncated
+    return ended | (length >= env.time_limit) if env.time_limit else ended
+
+
+def has_failed(before: dict[str, View], after: dict[str, View], outcome: Step) -> Array:
+    """Whether an agent that took part in the step got something that is not finite."""
+    failed = jnp.array(False)
+    for name, view in after.items():
+        involved = before[name].active | view.active
+        failed |= jnp.any(involved & ~_is_finite((view, outcome.reward[name])))
+    return failed
 
 
 @custom_vmap
@@ -223,14 +240,9 @@ def _play(
     state, outcome = env.step(episode.state, clipped, key=step_key)
     views, length = env.observe(state), episode.length + 1
 
-    failed = jnp.array(False)
-    for name in roles:
-        involved = episode.views[name].active | views[name].active
-        failed |= jnp.any(involved & ~_is_finite((views[name], outcome.reward[name])))
+    failed = has_failed(episode.views, views, outcome)
     views, rewards = _finite((views, outcome.reward))
-    ended = jnp.all(jnp.concatenate(list(outcome.terminated.values()))) | outcome.truncated | failed
-    if env.time_limit:
-        ended |= length >= env.time_limit
+    ended = is_over(env, outcome, length) | failed
 
     returns = episode.returns + jnp.concatenate([rewards[name] for name in roles])
     experience = {

@@ -13,7 +13,10 @@ from coterie.core.devices import seed_key
 from coterie.core.env import Env, Role, Step, View
 from coterie.core.errors import UserError, located
 from coterie.core.host import finish
+from coterie.core.rollout import is_over
 from coterie.core.spaces import ActionSpace, Board, Box, Composite, Discrete, MultiDiscrete, Space
+
+_WORLDS, _STEPS = 4, 200
 
 
 def check_shapes(env: Env) -> None:
@@ -64,7 +67,7 @@ def extras_of(env: Env) -> dict[str, Any]:
     return _attempt("step", lambda: jax.eval_shape(extras))
 
 
-def check_values(env: Env, episodes: int = 4, steps: int = 200) -> None:
+def check_values(env: Env) -> None:
     """Bounds, finiteness, masks and repeatability, under random actions."""
     env, roles = env.fork(), env.roles
 
@@ -79,17 +82,16 @@ def check_values(env: Env, episodes: int = 4, steps: int = 200) -> None:
             for name, role in roles.items()
         }
         state, step = env.step(state, actions, key=step_key)
-        ended = jnp.all(jnp.concatenate(list(step.terminated.values()))) | step.truncated
-        ended |= length + 1 == (env.time_limit or 0)
+        ended = is_over(env, step, length + 1)
         seen = (views, env.observe(state), step.reward)
         return (env.restart(state, ended, restart_key), jnp.where(ended, 0, length + 1)), seen
 
     @jax.jit
     @jax.vmap
     def play(key: Array) -> Any:
-        return lax.scan(one_step, (env.reset(key), jnp.array(0)), jax.random.split(key, steps))[1]
+        return lax.scan(one_step, (env.reset(key), jnp.array(0)), jax.random.split(key, _STEPS))[1]
 
-    keys = jax.random.split(seed_key(0), episodes)
+    keys = jax.random.split(seed_key(0), _WORLDS)
     first, second = (jax.device_get(finish(play(keys))) for _ in range(2))
     views, next_views, rewards = first
     for name, role in roles.items():

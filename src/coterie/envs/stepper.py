@@ -12,6 +12,7 @@ from coterie.core.devices import find_devices, seed_key
 from coterie.core.env import Env, Step, View
 from coterie.core.errors import UserError
 from coterie.core.host import finish
+from coterie.core.rollout import has_failed
 from coterie.envs.gymnasium_spaces import their_value
 
 Place = tuple[str, int]  # a role, and an agent's number in it
@@ -22,6 +23,7 @@ class Stepper:
 
     views: dict[str, View]
     last: Step
+    failed: Any
 
     def __init__(self, env: Env, render_mode: str | None) -> None:
         if render_mode not in (None, "rgb_array"):
@@ -53,7 +55,7 @@ class Stepper:
             by_role[name][index] = action
         with jax.enable_x64(False):
             self._carry, shown = finish(self._step(self._carry, by_role))
-        self.views, self.last = jax.tree.map(np.array, shown)
+        self.views, self.last, self.failed = jax.tree.map(np.array, shown)
         self._length += 1
 
     def observation(self, place: Place) -> Any:
@@ -64,7 +66,7 @@ class Stepper:
     def outcome(self, place: Place) -> tuple[float, bool, bool]:
         """The reward, terminated and truncated. A non-finite step is a truncation with reward 0."""
         (name, index), step = place, self.last
-        if self.failed():
+        if self.failed:
             return 0.0, False, True
         terminated = bool(step.terminated[name][index])
         cut = bool(step.truncated) or self._length >= (self.env.time_limit or np.inf)
@@ -77,13 +79,6 @@ class Stepper:
             info["action_mask"] = np.asarray(view.mask[index], np.int8)
         return info
 
-    def failed(self) -> bool:
-        return not all(
-            np.isfinite(leaf[view.active]).all()
-            for name, view in self.views.items()
-            for leaf in jax.tree.leaves((view.observation, self.last.reward[name]))
-        )
-
     def render(self) -> np.ndarray:
         if self._carry is None:
             raise UserError("Call reset before render.")
@@ -92,12 +87,14 @@ class Stepper:
     def _begun(self, seed: Array) -> tuple[Any, dict[str, View]]:
         reset_key, key = jax.random.split(seed_key(seed))
         state = self.env.reset(reset_key)
-        return (state, jax.random.key_data(key)), self.env.observe(state)
+        views = self.env.observe(state)
+        return (state, jax.random.key_data(key), views), views
 
     def _stepped(self, carry: Any, actions: dict[str, Array]) -> tuple[Any, Any]:
         key = jax.random.wrap_key_data(carry[1], impl=jax.random.key_impl(seed_key(0)))
         step_key, key = jax.random.split(key)
         clipped = {name: role.action.clip(actions[name]) for name, role in self.roles.items()}
         state, step = self.env.step(carry[0], clipped, key=step_key)
-        shown = (self.env.observe(state), trees.replace(step, extras={}))
-        return (state, jax.random.key_data(key)), shown
+        views = self.env.observe(state)
+        shown = (views, trees.replace(step, extras={}), has_failed(carry[2], views, step))
+        return (state, jax.random.key_data(key), views), shown

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from coterie.core import trees
 from coterie.core.clock import Clock
@@ -18,11 +18,11 @@ from coterie.core.layout import BATCH, Layout, Split, Work, per
 from coterie.core.options import (
     Count,
     Fraction,
+    Index,
     NonNegative,
     Number,
     Points,
     Positive,
-    Whole,
     Widths,
 )
 from coterie.core.rollout import Experience
@@ -59,7 +59,7 @@ class PPO(Learner):
     """Widths of the hidden layers, of actor and critic alike."""
     critic_hidden: Widths | None = None
     """Other widths for the critic."""
-    shared_layers: Annotated[Whole, Field(ge=0)] = 0
+    shared_layers: Index = 0
     """How many of the actor's first layers are the critic's too."""
     initialiser: Literal["orthogonal", "glorot"] = "orthogonal"
     """Whose variance the first weights have. With `orthogonal` the policy starts nearly uniform."""
@@ -120,7 +120,7 @@ class PPO(Learner):
     round_options = ("envs", "rollout_steps")
 
     @model_validator(mode="after")
-    def _sequences_fill_the_rollout(self) -> Self:
+    def _options_agree(self) -> Self:
         if not self.lstm and self.sequence_length != PPO.model_fields["sequence_length"].default:
             raise ValueError("sequence_length does nothing without an LSTM. Set lstm, or drop it")
         if self.lstm_norm and not self.lstm:

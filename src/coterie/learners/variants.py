@@ -1,17 +1,27 @@
 """Learners that differ from the `learner` section in a few options."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from coterie.core.env import Role
 from coterie.core.errors import UserError
 from coterie.core.options import parse
+from coterie.core.spaces import Box
 from coterie.learners import LEARNERS
 from coterie.learners.base import BaseLearner, Learner
+from coterie.learners.ppo import PPO
+from coterie.nets.convolution import images_in
 
-_SHAPING = {
-    *("name", "hidden", "critic_hidden", "shared_layers", "activation", "conv", "gsde"),
-    *("lstm", "lstm_norm", "layer_norm"),
+# The options that say how weights are used, and then those that give them their shapes too.
+READING = (
+    *("layer_norm", "heads"),
     *("normalise_observations", "observation_clip", "least_observation_std"),
+)
+_SHAPING = {
+    *READING,
+    *("name", "hidden", "critic_hidden", "shared_layers", "activation", "conv", "gsde"),
+    *("lstm", "lstm_norm"),
 }
 
 
@@ -32,7 +42,17 @@ def variant(base: Learner, changes: Mapping[str, Any], where: str) -> Learner:
 
 def shape_of(learner: BaseLearner) -> dict[str, Any]:
     """The options that a learner must have to take this one's weights."""
-    return {key: value for key, value in learner if key in _SHAPING}
+    return {key: value for key, value in learner if key in {*_SHAPING, "sequence_length"}}
+
+
+def for_one_seat(learner: Learner, role: Role) -> Learner:
+    """Without what suits only a game's other roles, or several agents' steps."""
+    changes: dict[str, Any] = {} if images_in(role.observation) else {"conv": ()}
+    if isinstance(learner, PPO):
+        pieces = learner.envs * learner.rollout_steps // learner.span
+        changes["minibatches"] = math.gcd(learner.minibatches, pieces)
+        changes["initial_log_std"] = learner.initial_log_std * isinstance(role.action, Box)
+    return learner.model_copy(update=changes)
 
 
 def check_copyable(changes: Mapping[str, Any], where: str) -> None:

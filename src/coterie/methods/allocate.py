@@ -26,8 +26,9 @@ from coterie.envs.allocation.families import LEVELS
 from coterie.learners.base import SECONDS_PER_MULTIPLICATION, LearnerState
 from coterie.learners.reinforce import Group, Reinforce
 from coterie.methods.base import Lineup, LoadMember, Method, Trainer
-from coterie.methods.dispatch import dispatcher, play_instance
-from coterie.methods.team import Team, loss_row
+from coterie.methods.dispatcher import dispatcher, play_instance
+from coterie.methods.rows import loss_row
+from coterie.methods.team import Team
 
 METRICS = ("makespan", "mean_start", "waiting", "distance", "skill_ratio")  # of solved instances
 

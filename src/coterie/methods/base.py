@@ -28,6 +28,8 @@ from coterie.learners.base import Learner, Networks
 from coterie.methods.seating import by_agent
 from coterie.methods.team import Team
 
+GAUGED = "gauged"
+
 Pair = tuple[int | None, int | None]  # the members in seats 0 and 1; None for a seat left empty
 
 
@@ -51,6 +53,7 @@ class Trainer(ABC):
     copies: int = 1  # learners that step environments of their own
     side_steps: float = 0  # that others, such as deviators, take for each of one learner's
     cautions: tuple[str, ...] = ()  # said once as training starts
+    mishaps: tuple[tuple[str, str], ...] = ()  # counts in `metrics`, and what to say of the first
     sized_by: str = "seeds, learner.envs, learner.hidden or the batch size"  # for messages
     tournament_bouts: int = 1  # between each two `veterans`
 
@@ -194,15 +197,15 @@ def lone_role(env: Env, method: str) -> tuple[str, Role]:
 
 def play_episodes(
     env: Env, lineup: Lineup, episodes: Split, key: Array, gauge: Gauge | None = None
-) -> tuple[Array, Array, Array, Any]:
-    """Each episode's returns, length, whether it failed, and the sum of the gauge's readings.
+) -> tuple[Array, Array, Array, dict[str, Array]]:
+    """Each episode's returns, length, whether it failed, and the environment's figures.
 
-    Without a gauge, the last is what the environment measures.
+    The sum of a gauge's readings joins the figures, as GAUGED.
     """
 
     def play(key: Array) -> tuple[Array, Array, Array, Any]:
         end = play_episode(env, lineup.actor, lineup.memory, key, gauge)
-        figures = end.gauged if gauge else env.episode_figures(end.episode.state)
+        figures = env.episode_figures(end.episode.state) | ({GAUGED: end.gauged} if gauge else {})
         return end.episode.returns, end.episode.length, end.failed, figures
 
     return episodes.gather(jax.vmap(play)(episodes.keys(key)))
@@ -216,9 +219,11 @@ def side_by_side(play: Callable[[Any, Array], Any], players: Any, key: Array) ->
     return jax.vmap(play)(players, trees.repeat(key, len(jax.tree.leaves(players)[0])))
 
 
-def score(env: Env, lineup: Lineup, episodes: Split, key: Array) -> dict[str, Array]:
-    """Each agent's return, the length and the environment's figures, over sound episodes."""
-    returns, length, failed, figures = play_episodes(env, lineup, episodes, key)
+def score(
+    env: Env, lineup: Lineup, episodes: Split, key: Array, gauge: Gauge | None = None
+) -> dict[str, Array]:
+    """Each agent's return, the length and the figures, as means over sound episodes."""
+    returns, length, failed, figures = play_episodes(env, lineup, episodes, key, gauge)
     return {
         **{name: jnp.nanmean(x.T, -1, where=~failed).T for name, x in figures.items()},
         "returns": jnp.mean(returns, 0, where=~failed[:, None]),

@@ -5,7 +5,6 @@ from typing import Annotated
 from pydantic import BeforeValidator
 
 from coterie.core.env import Env
-from coterie.core.errors import UserError
 from coterie.core.options import Listed, described
 from coterie.envs.skilled import ThroughSkills
 from coterie.methods.base import LoadMember, lone_role
@@ -23,11 +22,6 @@ class Controller(Solo):
     def prepared(self, env: Env, load_member: LoadMember) -> Env:
         _, role = lone_role(env, "controller")
         team = load_member.team(self.skills)
-        if not team.role.fits(role):
-            raise UserError(
-                f"method.skills: {self.skills} plays {team.role.observation} and "
-                f"{team.role.action}, but this task has {role.observation} and {role.action}.\n"
-                "Give env the options that the skills were trained with."
-            )
+        team.check_fits(role, f"method.skills: {self.skills}")
         game = env.instrumented() if self.sees else env
         return ThroughSkills.of(game, team.networks.policy, len(team.members), self.sees)

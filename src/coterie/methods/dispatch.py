@@ -1,9 +1,8 @@
-"""A trained allocation policy at work: on the environment's instances, or on the user's."""
+"""A trained allocation policy at work on the user's instance, for `solve`."""
 
 import contextlib
 import functools
 import time
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -11,16 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from coterie.core import rollout, trees
+from coterie.core import trees
 from coterie.core.devices import seed_key
-from coterie.core.env import AGENT, Env, View
 from coterie.core.errors import UserError
-from coterie.core.rollout import Playthrough
 from coterie.envs.allocation.env import Allocation
 from coterie.envs.allocation.problem import Problem, as_problem
-from coterie.envs.allocation.rules import Floor
-from coterie.learners.reinforce import Decision, Reinforce
-from coterie.methods.base import Lineup, alone
+from coterie.learners.reinforce import Reinforce
+from coterie.methods.dispatcher import play_instance
 from coterie.methods.team import Team
 from coterie.nets.allocation.policy import Scorer
 from coterie.nets.allocation.sight import skills_in
@@ -141,28 +137,3 @@ def _env_for(instance: Instance, team: Team, order: Any) -> Sized:
     env = Sized(padded=sizes, decisions=2 ** max(decisions, 255).bit_length(), order=order)
     _ = env.roles  # refuses sizes past the limits
     return env
-
-
-def dispatcher(env: Env, team: Team, *, greedy: bool) -> Lineup:
-    policy: Any = trees.take(team.networks.policy, 0)
-    return alone(policy.resized(env.roles[AGENT]), greedy=greedy)
-
-
-def play_instance(
-    env: Allocation,
-    learner: Any,
-    scorer: Scorer,
-    floor: Floor,
-    keys: Array,
-    *,
-    greedy: bool = False,
-    keep: Callable[[Floor, Decision], Any] = lambda floor, decision: None,
-) -> tuple[Playthrough, Any]:
-    """An episode from `floor` for each key, and what `keep` makes of each `[step, episode]`."""
-    encoded = scorer.encode(env.see(floor))
-
-    def actor(floor: Floor, views: dict[str, View], key: Array) -> tuple[Any, dict[str, Array]]:
-        decision = learner.decide(scorer, encoded, trees.take(views[AGENT], 0), key, greedy=greedy)
-        return keep(floor, decision), {AGENT: decision.action[None]}
-
-    return rollout.record_episodes(env, actor, floor, keys, env.most_steps)

@@ -14,14 +14,15 @@ from pydantic import Field
 from coterie.analysis.history import Row
 from coterie.core import trees
 from coterie.core.clock import Clock
-from coterie.core.env import Env, View
+from coterie.core.env import Env
 from coterie.core.layout import BATCH, MEMBER, Layout, Split, Work, per
 from coterie.core.options import Count, Steps
-from coterie.core.rollout import Carry, Ending, begin, unroll
-from coterie.learners.base import Learner, LearnerState, Networks
-from coterie.methods.apart import Apart
+from coterie.core.rollout import Carry, Ending
+from coterie.learners.base import Learner, LearnerState
+from coterie.methods.apart import Apart, begin_apart, practise_apart
 from coterie.methods.base import LoadMember, Trainer, lone_role
-from coterie.methods.team import Team, episode_row, loss_row
+from coterie.methods.rows import episode_row, loss_row
+from coterie.methods.team import Team
 
 
 class Population(Apart):
@@ -70,9 +71,8 @@ class PopulationTrainer(Trainer):
         def member(key: Array) -> Member:
             env_key, weight_key = jax.random.split(key)
             learner = self.learner.init(self.role, weight_key)
-            start = functools.partial(begin, self.env, learner.networks.policy.blank_memory())
-            carry = jax.vmap(start)(layout.split(BATCH, self.learner.envs).keys(env_key))
-            view = trees.take(carry.episode.views[self.role_name], (0, 0))
+            env_keys = layout.split(BATCH, self.learner.envs).keys(env_key)
+            carry, view = begin_apart(self.env, learner.networks, env_keys)
             store = self.learner.new_store(learner.networks, view, self.role, layout)
             return Member(carry, learner, store, jnp.zeros(()), jnp.zeros(()))
 
@@ -111,8 +111,9 @@ class PopulationTrainer(Trainer):
     ) -> tuple[Member, Ending]:
         """One member's round, and the episodes that it ended, as `[envs, time]`."""
         envs, (play_key, learn_key) = layout.split(BATCH, self.learner.envs), jax.random.split(key)
-        play = functools.partial(self._play, member.learner.networks, cues)
-        carry, steps = jax.vmap(play)(member.carry, envs.keys(play_key))
+        carry, steps = practise_apart(
+            self.env, self.learner, member.learner.networks, cues, member.carry, envs.keys(play_key)
+        )
         learner, store = self.learner.learn(
             member.learner, member.store, steps.roles[self.role_name], tick, learn_key, layout
         )
@@ -120,15 +121,6 @@ class PopulationTrainer(Trainer):
         earned = member.earned + ending.returns.sum(where=ending.length > 0)
         episodes = member.episodes + jnp.sum(ending.length > 0)
         return Member(carry, learner, store, earned, episodes), ending
-
-    def _play(self, networks: Networks, cues: Any, carry: Carry, key: Array) -> tuple[Carry, Any]:
-        def actor(cue: Any, memory: Any, views: dict[str, View], key: Array) -> tuple[Any, Any]:
-            view = trees.take(views[self.role_name], 0)
-            memory, action = self.learner.behave(networks, memory, view, cue, key, round_key)
-            return memory, {self.role_name: action[None]}
-
-        round_key, step_key = jax.random.split(key)
-        return unroll(self.env, actor, carry, self.learner.round_length, step_key, cues)
 
     def _meet(self, members: Member, split: Split, key: Array) -> Member:
         everyone, returns = split.gather((members.learner, members.earned / members.episodes))

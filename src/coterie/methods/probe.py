@@ -1,6 +1,5 @@
 """Deviators trained against a finished run, whatever its method."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
@@ -17,11 +16,10 @@ from coterie.core.layout import BATCH, Layout, Work, per
 from coterie.core.rollout import Ending
 from coterie.learners.base import Learner
 from coterie.learners.ppo import PPO
-from coterie.learners.variants import check_copyable, variant
+from coterie.learners.variants import check_copyable, for_one_seat, variant
 from coterie.methods.base import Lineup, Method, Trainer
 from coterie.methods.deviators import Deviators, States
-from coterie.methods.team import Team
-from coterie.nets.convolution import images_in
+from coterie.methods.team import Team, as_trained
 
 _ENTROPY_SHARE = 0.1  # of the agents' own bonus, which would blunt a best response
 
@@ -48,7 +46,7 @@ class Probe(Trainer):
         self.method, self.env, self.shapes = method, env, tuple(teams)
         self.episodes, self.member, self.greedy, self.fresh = episodes, member, greedy, fresh
         check_copyable(changes, "learner")
-        own = {team.role_name: _for_one_seat(team) for team in teams}
+        own = {team.role_name: _responder(team) for team in teams}
         places = {name: range(env.roles[name].agents) for name in method.deviating(env)}
         learners = {name: variant(own[name], changes, "learner") for name in places}
         self.deviators, self.copies = (
@@ -72,16 +70,15 @@ class Probe(Trainer):
         self, state: ProbeState, tick: Any, key: Array, layout: Layout
     ) -> tuple[Any, Ending]:
         lineup, (learn_key, play_key) = self._lineup(state.frozen), jax.random.split(key)
-        deviators = self.deviators.advance(state.deviators, lineup, tick[0], 1, learn_key, layout)
+        own = self.deviators.within(as_trained(self.env, state.frozen))
+        deviators = own.advance(state.deviators, lineup, tick[0], 1, learn_key, layout)
 
         def compared() -> Array:
             seated, episodes = (
                 self.method.seated(self.env, state.frozen, self.member),
                 layout.split(BATCH, self.episodes),
             )
-            return self.deviators.returns(
-                deviators, seated, lineup, episodes, play_key, greedy=self.greedy
-            )
+            return own.returns(deviators, seated, lineup, episodes, play_key, greedy=self.greedy)
 
         returns = lax.cond(tick[1], compared, lambda: state.returns)
         return ProbeState(state.frozen, deviators, returns), Ending(jnp.zeros(0), jnp.zeros(0))
@@ -103,17 +100,14 @@ class Probe(Trainer):
         return self.method.lineup(self.env, teams, self.member, greedy=self.greedy)
 
 
-def _for_one_seat(team: Team) -> Learner:
+def _responder(team: Team) -> Learner:
     learner, changes = team.learner, dict[str, Any](schedule="linear")
     assert isinstance(learner, Learner)
-    if not images_in(team.role.observation):
-        changes["conv"] = ()
     if isinstance(learner, PPO):
-        pieces = learner.envs * learner.rollout_steps // learner.span
         changes |= {
-            "minibatches": math.gcd(learner.minibatches, pieces),
             "entropy_coeff": _ENTROPY_SHARE * learner.entropy_coeff,
+            "early_entropy": 0.0,
             "entropy_points": (),
             "rate_points": (),
         }
-    return learner.model_copy(update=changes)
+    return for_one_seat(learner.model_copy(update=changes), team.role)

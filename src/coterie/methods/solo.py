@@ -21,6 +21,7 @@ from coterie.core.rollout import Carry, Ending
 from coterie.learners.base import Learner, LearnerState, Networks
 from coterie.learners.variants import check_in_step, variant
 from coterie.methods.base import Lineup, LoadMember, Method, Trainer, score
+from coterie.methods.rows import episode_row, loss_row
 from coterie.methods.seating import (
     act_by_role,
     agents_to_members,
@@ -28,7 +29,7 @@ from coterie.methods.seating import (
     by_member,
     member_keys,
 )
-from coterie.methods.team import Team, episode_row, loss_row
+from coterie.methods.team import Team
 
 
 class Solo(Method):
@@ -62,13 +63,13 @@ class Solo(Method):
         self, env: Env, teams: Sequence[Team], episodes: Split, key: Array, *, greedy: bool
     ) -> dict[str, Array]:
         result = score(env, self.lineup(env, teams, 0, greedy=greedy), episodes, key)
-        members = [len(team.members) for team in teams]
-        averaging = agents_to_members(env.roles, members)
-        return result | {
-            "return": result.get("return", result["returns"].mean()),
-            "returns": result["returns"] @ averaging,
-            "lengths": result["lengths"] @ averaging,
-        }
+        return by_members({"return": result["returns"].mean()} | result, env, teams)
+
+
+def by_members(result: dict[str, Array], env: Env, teams: Sequence[Team]) -> dict[str, Array]:
+    """A `score`, with each member's mean over the agents that it plays."""
+    averaging = agents_to_members(env.roles, [len(team.members) for team in teams])
+    return result | {key: result[key] @ averaging for key in ("returns", "lengths")}
 
 
 def everyone(env: Env, networks: Mapping[str, Networks], *, greedy: bool = False) -> Lineup:

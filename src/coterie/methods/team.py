@@ -6,12 +6,10 @@ from typing import Any
 import equinox as eqx
 import numpy as np
 
-from coterie.analysis.history import Row, known_mean
 from coterie.core import trees
 from coterie.core.env import Env, Role
 from coterie.core.errors import UserError
-from coterie.core.rollout import Record
-from coterie.learners.base import BaseLearner, LearnerState, Networks
+from coterie.learners.base import BaseLearner, Networks
 
 
 class Team(eqx.Module):
@@ -25,6 +23,14 @@ class Team(eqx.Module):
     def only(self, member: int) -> "Team":
         index = self.members.index(member)
         return trees.replace(trees.take(self, slice(index, index + 1)), members=(member,))
+
+    def check_fits(self, role: Role, source: str, place: str = "this task") -> None:
+        if not self.role.fits(role):
+            raise UserError(
+                f"{source} has the wrong shape: it plays {self.role.observation} and "
+                f"{self.role.action}, but {place} has {role.observation} and {role.action}.\n"
+                "Give env the options that it was trained with."
+            )
 
     def policies_only(self) -> "Team":
         return trees.replace(self, networks=Networks(self.networks.policy))
@@ -52,27 +58,3 @@ def in_member_order(parts: Sequence[trees.Tree], members: Sequence[Sequence[int]
 
 def member_order(members: Sequence[Sequence[int]]) -> np.ndarray:
     return np.argsort([member for team in members for member in team])
-
-
-def episode_row(returns: np.ndarray, records: Sequence[Record], copies: int = 1) -> Row:
-    """What every method logs about its episodes, given each member's mean return."""
-    lengths = [record.lengths for record in records]
-    with np.errstate(invalid="ignore"):
-        length = np.sum([x.total.sum() for x in lengths]) / np.sum([x.count.sum() for x in lengths])
-    return {
-        "episodes": sum(int(record.finished.sum()) for record in records) // copies,
-        "failed_episodes": sum(int(record.failed.sum()) for record in records),
-        "train/return": known_mean(returns),
-        "train/returns": returns,
-        "train/length": length,
-    }
-
-
-def loss_row(states: Sequence[LearnerState], members: Sequence[Sequence[int]]) -> Row:
-    """Each loss term as a list over members; NaN for one without it, or without an update."""
-    row: Row = {}
-    for state, numbers in zip(states, members, strict=True):
-        for name, tally in state.losses.items():
-            values = row.setdefault(f"loss/{name}", np.full(sum(map(len, members)), np.nan))
-            values[list(numbers)] = tally.mean()
-    return row

@@ -9,24 +9,14 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from coterie.nets.layers import LayerNorm
+
 
 def uniform_matrices(shapes: Sequence[tuple[int, int]], key: Array) -> list[Array]:
     """Uniform on ±1, from one draw, since each draw is slow to compile."""
     sizes = [rows * columns for rows, columns in shapes]
     draws = jax.random.uniform(key, (sum(sizes),), minval=-1.0)
     return [draws[sum(sizes[:i]) : sum(sizes[: i + 1])].reshape(x) for i, x in enumerate(shapes)]
-
-
-class Norm(eqx.Module):
-    scale: Array
-    shift: Array
-
-    @classmethod
-    def create(cls, width: int) -> Self:
-        return cls(jnp.ones(width), jnp.zeros(width))
-
-    def __call__(self, rows: Array) -> Array:
-        return jax.nn.standardize(rows) * self.scale + self.shift
 
 
 class Block(eqx.Module):
@@ -39,9 +29,9 @@ class Block(eqx.Module):
     gate: Array
     content: Array
     merge: Array
-    own_norm: Norm
-    other_norm: Norm | None
-    last_norm: Norm
+    own_norm: LayerNorm
+    other_norm: LayerNorm | None
+    last_norm: LayerNorm
     heads: int = eqx.field(static=True)
 
     @classmethod
@@ -49,7 +39,11 @@ class Block(eqx.Module):
         shapes = [(width, width)] * 4 + [(width, hidden)] * 2 + [(hidden, width)]
         fans = [width // heads] * 3 + [width] * 3 + [hidden]
         drawn = zip(uniform_matrices(shapes, key), fans, strict=True)
-        norms = (Norm.create(width), Norm.create(width) if cross else None, Norm.create(width))
+        norms = (
+            LayerNorm.create(width),
+            LayerNorm.create(width) if cross else None,
+            LayerNorm.create(width),
+        )
         return cls(*(matrix / math.sqrt(fan) for matrix, fan in drawn), *norms, heads)  # type: ignore[call-arg,arg-type]
 
     def __call__(self, rows: Array, visible: Array, others: Array | None = None) -> Array:

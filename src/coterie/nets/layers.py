@@ -102,6 +102,10 @@ class LayerNorm(eqx.Module):
     scale: Array
     shift: Array
 
+    @classmethod
+    def create(cls, width: int) -> Self:
+        return cls(jnp.ones(width), jnp.zeros(width))
+
     def __call__(self, x: Array) -> Array:
         return jax.nn.standardize(x) * self.scale + self.shift
 
@@ -149,7 +153,7 @@ class Network(eqx.Module):
             chosen = [math.sqrt(2 * max(a, b) / (a + b)) for a, b in sizes]
         made = dense_layers(sizes, key, chosen)
         cell = made[-2] if lstm else None
-        norm = LayerNorm(jnp.ones(widths[-1]), jnp.zeros(widths[-1])) if lstm_norm else None
+        norm = LayerNorm.create(widths[-1]) if lstm_norm else None
         return cls(made[: len(hidden)], cell, made[-1], activation, layer_norm, stem, norm)
 
     def blank_memory(self) -> Array | None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coterie.analysis.pictures import Curve, Curves
+from coterie.analysis.pictures import Curve, Curves, on_an_axis
 from coterie.runs.adaptation import kept_adaptations
 from coterie.runs.saved import Run
 
@@ -12,13 +12,11 @@ def adaptation_curves(runs: dict[str, Run]) -> list[Curves]:
     pictures: dict[str, tuple[str, list[Curve]]] = {}
     for label, run in runs.items():
         for test, seeds in kept_adaptations(run).items():
-            levels, along = seeds[0]["levels"], seeds[0]["option"]
-            if not all(isinstance(level, int | float) for level in levels):
-                levels, along = range(len(levels)), f"{along}, by its place among the levels"
-            order, owner = np.argsort(levels), f"{label}: " * (len(runs) > 1)
+            order, places, along = on_an_axis(seeds[0]["levels"], seeds[0]["option"])
+            owner = f"{label}: " * (len(runs) > 1)
             for key, name in (("chosen_return", "chosen skill"), ("skill_0_return", "skill 0")):
                 values = np.array([seed[key] for seed in seeds], float)[:, order]
-                curve = Curve(owner + name, np.array(levels, float)[order], values)
+                curve = Curve(owner + name, places, values)
                 pictures.setdefault(test, (along, []))[1].append(curve)
     return [
         Curves(test, "median return", curves, along=along)

@@ -37,12 +37,12 @@ def labelled(runs: Sequence[Run]) -> dict[str, Run]:
 
 
 def with_companions(run: Run) -> list[Run]:
-    """And those of `log.beside` that are still where they were."""
+    """And those of `log.beside` that are still there, and have logged something."""
     runs = [run]
     for name in run.config.log.beside:
         with contextlib.suppress(UserError):
             runs.append(Run(name))
-    return runs
+    return [run, *(other for other in runs[1:] if other.histories)]
 
 
 def compare(runs: dict[str, Run]) -> dict[str, list[Row]]:

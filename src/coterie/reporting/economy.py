@@ -40,7 +40,7 @@ def regime_pictures(runs: dict[str, Run]) -> list[Picture]:
     ]
 
 
-def skill_pictures(runs: dict[str, Run]) -> list[Picture]:
+def worker_pictures(runs: dict[str, Run]) -> list[Picture]:
     def by_pay(label: str, results: Sequence[Row], name: str) -> Curve:
         pay, values = _stacked(results, "by_skill/pay", f"by_skill/{name}").swapaxes(0, 1)
         return Curve(label, pay.mean(0), values)

@@ -11,10 +11,11 @@ from coterie.analysis.history import Row
 from coterie.analysis.pictures import Picture
 from coterie.core.errors import UserError
 from coterie.core.files import as_csv, write_text
+from coterie.core.numbers import interval_text
 from coterie.core.yaml_text import dump_yaml
 from coterie.reporting.adaptation import adaptation_curves
 from coterie.reporting.comparison import compare, labelled, member_curves, metric_curves
-from coterie.reporting.economy import different_worlds, regime_pictures, skill_pictures
+from coterie.reporting.economy import different_worlds, regime_pictures, worker_pictures
 from coterie.reporting.figures import draw
 from coterie.reporting.tournament import tournament_pictures
 from coterie.runs.saved import Run
@@ -56,7 +57,7 @@ def write_report(runs: Sequence[Run], path: Path, notes: Sequence[str] = ()) -> 
     page.table("Scores", comparison["scores"])
     page.table("Differences", comparison["differences"])
     page.figures("Tax regimes", regime_pictures(named))
-    page.figures("By skill", skill_pictures(named))
+    page.figures("By skill", worker_pictures(named))
     page.figures("Learning", metric_curves(named, ["eval/return", "train/return", "train/length"]))
     for label, run in named.items() if len(named) <= _MOST_RUNS_IN_DETAIL else ():
         own = run.method.pictures(run.histories)
@@ -71,10 +72,6 @@ def write_report(runs: Sequence[Run], path: Path, notes: Sequence[str] = ()) -> 
         config = escape(dump_yaml(run.config.as_dict()))
         page.add(f"<details><summary>{escape(label)}</summary><pre>{config}</pre></details>")
     return {"report": str(path), "files": str(page.write(path)), "notes": notes, **comparison}
-
-
-def interval_text(row: Row) -> str:
-    return "" if row["low"] is None else f"{row['low']:,.2f} to {row['high']:,.2f}"
 
 
 class Page:

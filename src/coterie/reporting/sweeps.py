@@ -8,7 +8,7 @@ import numpy as np
 
 from coterie.analysis.history import Row, plain
 from coterie.analysis.intervals import difference, estimate
-from coterie.analysis.pictures import Curve, Curves
+from coterie.analysis.pictures import Curve, Curves, on_an_axis
 from coterie.core.files import as_csv, write_text
 from coterie.reporting.comparison import interval_fields, seed_scores
 from coterie.reporting.page import Page, write_report
@@ -89,17 +89,14 @@ def write_stress(trained: Trained, home: Path) -> dict[str, Any]:
 
 def _against(key: str, returns: dict[tuple[str, str, Any], list[float]]) -> Curves:
     levels = list(dict.fromkeys(level for _, own, level in returns if own == key))
-    numeric = all(isinstance(level, int | float) for level in levels)
-    levels, curves = sorted(levels) if numeric else levels, []
+    (order, places, along), curves = on_an_axis(levels, key), []
     for planner in dict.fromkeys(name for name, *_ in returns):
         columns = [returns.get((planner, key, level), []) for level in levels]
         values = np.full((max(1, *map(len, columns)), len(levels)), np.nan)
         for index, column in enumerate(columns):
             values[: len(column), index] = column
-        curves.append(
-            Curve(planner, np.array(levels if numeric else range(len(levels)), float), values)
-        )
-    return Curves(key, "the planner's return", curves, along=key + ", by its place" * (not numeric))
+        curves.append(Curve(planner, places, values[:, order]))
+    return Curves(key, "the planner's return", curves, along=along)
 
 
 def _failures(trained: Trained) -> list[str]:

@@ -1,7 +1,7 @@
 """What each agent of a saved run could gain by deviating alone."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import jax
 import numpy as np
@@ -14,13 +14,13 @@ from coterie.core import trees
 from coterie.core.devices import find_devices
 from coterie.core.env import Env, seat_numbers
 from coterie.core.errors import UserError
-from coterie.core.options import Count, NonNegative, Steps, Whole
+from coterie.core.options import Count, Device, Index, NonNegative, Seed, Steps
 from coterie.envs.finite import FiniteGame
 from coterie.envs.mechanisms.one_shot import OneShot
 from coterie.methods import exact
 from coterie.methods.probe import Probe
 from coterie.methods.team import Team, as_trained
-from coterie.runs.config import Scoring, Seed
+from coterie.runs.config import Scoring
 from coterie.runs.errands import run_errand
 from coterie.runs.progress import ProgressBar
 from coterie.runs.saved import Run
@@ -33,7 +33,7 @@ class AuditOptions(Scoring):
     """Episodes on which a deviator is compared with its agent."""
     steps: Steps | None = None
     """Steps that each deviator trains for. By default 200,000, or 50 rounds if that is more."""
-    member: Annotated[Whole, Field(ge=0)] = 0
+    member: Index = 0
     """In self-play, a member of the lineage to audit."""
     exact: bool = True
     """Use dynamic programming where the game allows it."""
@@ -45,7 +45,7 @@ class AuditOptions(Scoring):
     """The regret allowed in a one-shot game's worst case. By default the run's, or else 0."""
     seed: Seed | None = None
     """Use other random draws."""
-    device: Literal["auto", "cpu", "gpu"] = "auto"
+    device: Device = "auto"
     """Where to train deviators."""
 
 

@@ -5,13 +5,19 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from coterie.core.options import Count, Listed, Options, Positive, Steps, Whole, described
+from coterie.core.options import (
+    Count,
+    Device,
+    Listed,
+    Options,
+    Positive,
+    Seed,
+    Steps,
+    described,
+)
 
 BUDGETS = ("steps", "episodes", "minutes")
 SECTIONS = ("env", "learner", "method")
-
-
-Seed = Annotated[Whole, Field(ge=0, lt=2**32)]
 
 
 class Scoring(Options):
@@ -84,7 +90,7 @@ class Config(Options):
     """The first seed."""
     seeds: Annotated[Count, Field(le=10_000)] = 1
     """Independent repeats, trained together, with the seeds `seed`, `seed` + 1 and so on."""
-    device: Literal["auto", "cpu", "gpu"] = "auto"
+    device: Device = "auto"
     """Where to train."""
     devices: Count | None = None
     """The most cores or GPUs to use. By default, all."""

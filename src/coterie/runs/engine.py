@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -103,6 +104,12 @@ class Engine:
             self._init, self._advance = begin.result(), advance.result()
 
         return wait
+
+    def compile_now(self) -> None:
+        self.check_memory()
+        with ThreadPoolExecutor() as pool:
+            self.compile(pool.submit)()
+        self.check_memory()  # which now counts the program's own needs
 
     def init(self, rounds: int = 0) -> Any:
         """A new state. Another `rounds` gives other random draws."""

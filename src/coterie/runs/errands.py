@@ -1,7 +1,6 @@
 """Training that only answers a question, and so has no folder, log or checkpoint."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -23,9 +22,7 @@ def run_errand(
 ) -> Any:
     """The state of a trainer that adopts `teams`, after `steps` and a round at progress 1."""
     engine, rounds = Engine(trainer, seeds, devices), -(-steps // trainer.round_steps)
-    engine.check_memory()
-    with ThreadPoolExecutor() as pool:
-        engine.compile(pool.submit)()
+    engine.compile_now()
     state = engine.init()
     state = engine.put(state, trainer.adopt(engine.fetch(state), teams))
     bar.begin(0.0, 0)

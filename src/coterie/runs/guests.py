@@ -106,9 +106,5 @@ def _seated(name: str, seat: int, role: Role) -> Team | None:
     if (member := pair[seat]) is None:
         return None
     team = run.member(member)
-    if not team.role.fits(role):
-        raise UserError(
-            f"{name} has the wrong shape: it plays {team.role.observation} and {team.role.action}, "
-            f"but seat {seat} of this game has {role.observation} and {role.action}."
-        )
+    team.check_fits(role, name, f"seat {seat} of this game")
     return team

@@ -17,7 +17,7 @@ import numpy as np
 import safetensors.numpy
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from coterie.core.errors import UserError, located
+from coterie.core.errors import UserError, explained
 from coterie.core.trees import Tree
 from coterie.runs.interrupts import Interrupted
 
@@ -86,7 +86,7 @@ class Hosts:
         except (HostFailed, HostInterrupted, jax.errors.JaxRuntimeError):
             raise  # the others know, or cannot be reached
         except (Exception, Interrupted) as error:
-            text = str(error) if isinstance(error, UserError | Interrupted) else located(error)
+            text = str(error) if isinstance(error, Interrupted) else explained(error)
             failure = [text, getattr(error, "signal_number", None)]
             self._exchange(json.dumps(failure).encode(), failed=True)
             raise

@@ -7,7 +7,6 @@ import contextlib
 import json
 import zlib
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -71,9 +70,7 @@ def leading(hosts: Hosts) -> Iterator[None]:
 def follow(settings: Settings, folder: RunFolder, hosts: Hosts) -> None:
     hosts.gather(None)  # the folder may change until the first host has locked it
     plan = make_plan(settings, folder, hosts)
-    with ThreadPoolExecutor() as pool:
-        plan.engine.compile(pool.submit)()
-    plan.engine.check_memory()
+    plan.engine.compile_now()
     live = LiveState(plan)
     with held_signals() as signals:
         while True:

@@ -22,10 +22,7 @@ from coterie.runs.referee import Referee, judge_of
 from coterie.runs.saved import Run
 
 _FAILURE = "a non-finite observation or reward"
-_MISHAPS = {
-    "failed_episodes": f"An episode ended in {_FAILURE}",
-    "unknown_gains": "A gain was not finite, so its multiplier stayed",
-}
+_FAILED_EPISODES = ("failed_episodes", f"An episode ended in {_FAILURE}")
 
 
 class Recorder:
@@ -73,7 +70,7 @@ class Recorder:
             row |= {f"eval/{key}": value for key, value in result.items()}
             if row.get("failed_episodes") and not row["episodes"] and result["return"] is None:
                 raise UserError(f"env: every episode so far ended in {_FAILURE}. Try check_env.")
-        for key, mishap in _MISHAPS.items():
+        for key, mishap in (_FAILED_EPISODES, *self._trainer.mishaps):
             if any(row.get(key) for row in rows) and not self._latest(key):
                 self._note(f"{mishap}. `{key}` counts how often.")
         self.logs.add_rows(rows)

@@ -1,7 +1,7 @@
 """Putting a saved run's policies back in an environment, to score or draw them."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
@@ -9,19 +9,20 @@ from coterie.core.env import Env
 from coterie.core.errors import UserError
 from coterie.core.options import (
     Count,
+    Device,
+    Index,
     Listed,
     Options,
     Positive,
+    Seed,
     SomeOptions,
-    Whole,
     described,
     parse,
 )
 from coterie.core.yaml_text import parse_yaml
 from coterie.envs.building import build_env
 from coterie.envs.check import check_shapes
-from coterie.envs.economy.env import Economy
-from coterie.runs.config import Scoring, Seed
+from coterie.runs.config import Scoring
 from coterie.runs.guests import Guests
 from coterie.runs.saved import Run
 from coterie.runs.sources import overlaid
@@ -35,7 +36,7 @@ def _levels(given: Any) -> Any:
 class EvalOptions(Scoring):
     seed: Seed | None = None
     """Play other episodes than the run's own last evaluation did."""
-    device: Literal["auto", "cpu", "gpu"] = "auto"
+    device: Device = "auto"
     """Where to evaluate."""
     bouts: Annotated[Count, Field(le=100_000)] | None = None
     """Another name for `episodes`: how many to play against each opponent."""
@@ -51,7 +52,7 @@ class Film(Options):
 
 
 class RenderOptions(Film):
-    member: Annotated[Whole, Field(ge=0)] | None = None
+    member: Index | None = None
     """Whose episode to draw. By default the first's, or all skills side by side."""
     seed: Seed | None = None
     """Which of the run's seeds. By default, the first."""
@@ -79,8 +80,7 @@ def reopened(
     run.refuse_own_code(section["name"])
     env = build_env(section)[0].for_device(getattr(options, "device", "cpu"))  # videos use the CPU
     check_shapes(env)
-    if isinstance(env, Economy):
-        env.check_legacy(teams[0].legacy or {})
+    env.check_legacy(teams[0].legacy or {})
     env = run.method.prepared(env, Guests(env, run.folder, begun=True))
     played, partial = {team.role_name for team in teams}, None in run.method.pair(teams, 0)
     if not (played <= env.roles.keys() if partial else played == env.roles.keys()):

@@ -8,17 +8,10 @@ import numpy as np
 from coterie.core import trees
 from coterie.core.errors import UserError, suggestion
 from coterie.learners.base import Networks
+from coterie.learners.variants import READING
 from coterie.methods.team import Team, find_member
 from coterie.nets.layers import Network
 from coterie.runs.saved import Run
-
-_FORMING = {
-    "layer_norm": False,
-    "normalise_observations": False,
-    "heads": None,
-    "observation_clip": 10.0,
-    "least_observation_std": 0.0,
-}
 
 
 def borrowed_weights(start_from: str | Mapping[str, str], teams: Sequence[Team]) -> dict[int, Team]:
@@ -90,10 +83,7 @@ def _check_fit(donor: Team, team: Team, source: str) -> None:
         return {
             "learner.name": type(team.learner).__name__.lower(),
             "learner.activation": networks[0].activation if networks else None,
-            **{
-                f"learner.{key}": getattr(team.learner, key, usual)
-                for key, usual in _FORMING.items()
-            },
+            **{f"learner.{key}": getattr(team.learner, key, None) for key in READING},
             "env.frame": "world" if team.role.observation.plain is team.role.observation else "own",
             **shapes,
         }

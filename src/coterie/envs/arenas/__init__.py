@@ -1,1 +1,1 @@
-"""The six two-player arenas of Bansal et al. (2018), on MuJoCo's C engine."""
+"""The six two-player arenas of Bansal et al. (2018), on MuJoCo."""

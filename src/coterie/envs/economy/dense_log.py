@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from coterie.core import trees
-from coterie.core.rollout import Actor
+from coterie.core.rollout import Actor, step_keys
 from coterie.envs.economy import maps, market, step
 from coterie.envs.economy.env import Economy
 from coterie.envs.economy.metrics import bracket_names
@@ -46,16 +46,17 @@ def logged_step(
 
 
 def record(env: Economy, actor: Actor, memory: Any, key: Array) -> tuple[World, Entry]:
-    """The first state of an episode, and an entry for each step."""
+    """The first state of an episode, and an entry for each step, as `play_episode` plays it."""
 
-    def one(carry: tuple[World, Any], keys: Array) -> tuple[tuple[World, Any], Entry]:
+    def one(carry: tuple[World, Any], time: Any) -> tuple[tuple[World, Any], Entry]:
+        keys = step_keys(key, time)
         memory, actions = actor(carry[1], env.observe(carry[0]), keys[0])
         state, entry = logged_step(env, carry[0], actions, env.draw(keys[1]))
         return (state, memory), entry
 
     reset_key, key = jax.random.split(key)
     first = env.reset(reset_key)
-    return first, lax.scan(one, (first, memory), jax.random.split(key, (env.time_limit, 2)))[1]
+    return first, lax.scan(one, (first, memory), np.arange(env.time_limit))[1]
 
 
 def as_json(env: Economy, first: World, entries: Entry) -> dict[str, Any]:

@@ -61,7 +61,7 @@ def _draw_rates(pen: ImageDraw.ImageDraw, left: int, rules: Rules, state: World)
     pen.text((left, 248), "tax rate (%), by income", _INK, font_size=13)
     floor, width = 375, 203 / len(rules.brackets)
     for index, (cutoff, rate) in enumerate(zip(rules.brackets, state.taxes.rates, strict=True)):
-        start, top = left + index * width, floor - 90 * rate
+        start, top = left + index * width, floor - 90 * float(rate)
         pen.rectangle((start, top, start + width * 0.92, floor), _BAR)
         if width > 20:
             pen.text((start + 3, top - 15), f"{100 * rate:.0f}", _INK, font_size=11)

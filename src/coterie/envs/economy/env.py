@@ -48,16 +48,7 @@ class Economy(Rules, Env):
         return {WORKER: workers, PLANNER: planner} if self.has_planner else {WORKER: workers}
 
     def reset(self, key: Array) -> World:
-        def inherited(name: str, blank: Array) -> Array:
-            fits = name in self._inherited and self._inherited[name].shape == blank.shape
-            return jnp.asarray(self._inherited[name]) if fits else blank
-
-        blank = step.new_legacy(self)
-        leaves = [inherited(*leaf) for leaf in trees.named_leaves(blank).items()]
-        legacy = jax.tree.unflatten(jax.tree.structure(blank), leaves)
-        if self._inherited:  # the fades stay where training left them
-            legacy = trees.replace(legacy, pace=jnp.zeros(()))
-        return step.begin(self, world.new_workers(self, key), legacy)
+        return step.begin(self, world.new_workers(self, key), self._first_legacy())
 
     def restart(self, state: World, ended: Array, key: Array) -> World:
         legacy = trees.replace(state.legacy, episodes=state.legacy.episodes + state.legacy.pace)
@@ -102,13 +93,16 @@ class Economy(Rules, Env):
     def pool_worlds(self, states: World, tick: tuple[Array, Array], worlds: Split) -> World:
         """The fades follow the steps of all worlds, and Saez reads the incomes of all."""
         old, memory = states.legacy, states.legacy.saez
+        if self._inherited:  # all stays as training left it
+            if not (saved := self._first_legacy().saez):
+                return states
+            memory = trees.replace(memory, pooled=trees.repeat(saved.pooled, worlds.local))
+            return trees.replace(states, legacy=trees.replace(old, saez=memory))
         if memory:
             found = saez.census_of(
                 *worlds.gather((memory.samples, memory.known)), self.brackets[-1]
             )
             memory = trees.replace(memory, pooled=trees.repeat(found, worlds.local))
-        if self._inherited:
-            return trees.replace(states, legacy=trees.replace(old, saez=memory))
         episodes, progress, pace = (
             jnp.full(worlds.local, x, jnp.float32) for x in (*tick, worlds.count / self.fade_worlds)
         )
@@ -154,3 +148,15 @@ class Economy(Rules, Env):
     @property
     def _sight(self) -> Any:
         return compact if self.observation == "compact" else observations
+
+    def _first_legacy(self) -> Legacy:
+        def inherited(name: str, blank: Array) -> Array:
+            fits = name in self._inherited and self._inherited[name].shape == blank.shape
+            return jnp.asarray(self._inherited[name]) if fits else blank
+
+        blank = step.new_legacy(self)
+        leaves = [inherited(*leaf) for leaf in trees.named_leaves(blank).items()]
+        legacy = jax.tree.unflatten(jax.tree.structure(blank), leaves)
+        if self._inherited:  # the fades stay where training left them
+            legacy = trees.replace(legacy, pace=jnp.zeros(()))
+        return legacy

@@ -11,11 +11,13 @@ from pydantic import Field, model_validator
 from coterie.core.options import (
     Count,
     Fraction,
+    Index,
     Listed,
     NonNegative,
     Number,
     Options,
     Positive,
+    Seed,
     Whole,
 )
 from coterie.envs.economy import maps, original
@@ -26,7 +28,6 @@ MOST_BRACKETS = 256
 
 Skills = Literal["none", "pareto", "lognormal"]
 Side = Annotated[Whole, Field(ge=3, le=maps.LONGEST_SIDE)]
-Index = Annotated[Whole, Field(ge=0)]
 
 
 class Rules(Options):
@@ -41,7 +42,7 @@ class Rules(Options):
     """Rows and columns. By default a given map's, or 25 by 25."""
     sources: Count | None = None
     """Sources of each good on a generated map. By default one for each 31 tiles."""
-    map_seed: Annotated[Index, Field(lt=2**32)] = 0
+    map_seed: Seed = 0
     """Another number generates another map."""
     env_layout_file: str | None = None
     """A map file. It is read into `map`, so that a run needs it only once."""

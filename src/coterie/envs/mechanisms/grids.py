@@ -11,7 +11,7 @@ from jax import Array
 from pydantic import Field, model_validator
 
 from coterie.core.env import Role, View
-from coterie.core.options import Count, Number, Whole
+from coterie.core.options import Count, Number, Seed, Whole
 from coterie.core.spaces import Box, Composite, Discrete
 from coterie.envs import drawing
 from coterie.envs.mechanisms.game import Payoffs, PlannerGame, Play, shown
@@ -23,7 +23,7 @@ _MOVES = Discrete(3)  # stay, add one, subtract one
 class GridGame(PlannerGame):
     """A position is a vector of whole numbers, and payoffs are read after the move."""
 
-    seed: Annotated[Whole, Field(ge=0, lt=2**32)] = 0
+    seed: Seed = 0
     """Names the game: its payoff tables are drawn from this."""
     env_width: Annotated[Count, Field(ge=2, le=1000)] = 5
     """Cells along each axis."""

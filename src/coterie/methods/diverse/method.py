@@ -18,6 +18,7 @@ from coterie.core.policy import Policy
 from coterie.learners.sac import SAC
 from coterie.methods.apart import Apart
 from coterie.methods.base import (
+    GAUGED,
     LoadMember,
     alone,
     lone_role,
@@ -73,7 +74,7 @@ class Diverse(DiverseOptions, Apart):
         def play(policy: Policy, key: Array) -> tuple[Array, Array, Array, Any]:
             return play_episodes(env, alone(policy, greedy=greedy), episodes, key, features)
 
-        each, lengths, failed, totals = side_by_side(play, teams[0].networks.policy, key)
+        each, lengths, failed, figures = side_by_side(play, teams[0].networks.policy, key)
         each = jnp.where(failed, jnp.nan, each[..., 0])
         returns = jnp.nanmean(each, 1)
         result = {
@@ -85,7 +86,9 @@ class Diverse(DiverseOptions, Apart):
             "each_return": each,
         }
         if features:
-            descriptors = jnp.mean(totals / lengths[..., None], 1, where=~failed[..., None])
+            descriptors = jnp.mean(
+                figures[GAUGED] / lengths[..., None], 1, where=~failed[..., None]
+            )
             distances = objective.neighbours(descriptors)[1]
             result |= {
                 "descriptors": descriptors,

@@ -11,9 +11,9 @@ import numpy as np
 from jax import Array, lax
 
 from coterie.analysis.history import Row
-from coterie.core import rollout, trees
+from coterie.core import trees
 from coterie.core.clock import Clock
-from coterie.core.env import Env, View
+from coterie.core.env import Env
 from coterie.core.layout import BATCH, MEMBER, Layout, Split, Work, per
 from coterie.core.rollout import LONGEST_EPISODE, Carry, Ending, Gauge
 from coterie.learners.base import LearnerState
@@ -21,11 +21,13 @@ from coterie.learners.descent import Moments, descend, typical_gradient, zero_mo
 from coterie.learners.off_policy import Cue, Tick
 from coterie.learners.replay import Replay, Sample
 from coterie.learners.sac import SAC
+from coterie.methods.apart import begin_apart, practise_apart
 from coterie.methods.base import Trainer
 from coterie.methods.diverse import objective
 from coterie.methods.diverse.averages import Averages
 from coterie.methods.diverse.options import DiverseOptions
-from coterie.methods.team import Team, episode_row, loss_row
+from coterie.methods.rows import episode_row, loss_row
+from coterie.methods.team import Team
 
 
 class Skill(eqx.Module):
@@ -67,9 +69,8 @@ class DiverseTrainer(Trainer):
         def skill(key: Array) -> Skill:
             env_key, weight_key = jax.random.split(key)
             env_keys = layout.split(BATCH, self.learner.envs).keys(env_key)
-            carry = jax.vmap(lambda key: rollout.begin(self.env, None, key))(env_keys)
-            view = trees.take(carry.episode.views[self.role_name], (0, 0))
             networks = self.learner.networks(self.role, weight_key, self.streams)
+            carry, view = begin_apart(self.env, networks, env_keys)
             replay = self.learner.new_store(
                 networks, view, self.role, layout, 1 + self.features.size
             )
@@ -101,17 +102,9 @@ class DiverseTrainer(Trainer):
     ) -> tuple[Skill, Averages, Ending, Sample]:
         """One skill's round of steps. Also gives one of them, as an example of its replay."""
         learner, envs = self.learner, layout.split(BATCH, self.learner.envs)
-
-        def play(carry: Carry, key: Array) -> tuple[Carry, rollout.Transition]:
-            def actor(cue: Cue, _: None, views: dict[str, View], key: Array) -> Any:
-                view, networks = trees.take(views[self.role_name], 0), skill.learner.networks
-                action = learner.behave(networks, None, view, cue, key, noise_key)[1]
-                return None, {self.role_name: action[None]}
-
-            noise_key, step_key = jax.random.split(key)
-            return rollout.unroll(self.env, actor, carry, learner.train_freq, step_key, cues)
-
-        carry, steps = jax.vmap(play)(skill.carry, envs.keys(key))
+        carry, steps = practise_apart(
+            self.env, learner, skill.learner.networks, cues, skill.carry, envs.keys(key)
+        )
         fresh = Sample.of(steps.roles[self.role_name])
         features = jax.vmap(jax.vmap(self.features.read))(steps)[:, :, None]
         usable = fresh.usable & jnp.isfinite(features).all(-1)

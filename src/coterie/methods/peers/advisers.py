@@ -79,11 +79,7 @@ def _scripted(script: Script, name: str, role: Role) -> Policy:
 
 def _frozen(adviser: FrozenAdviser, role: Role, load_member: LoadMember) -> Policy:
     team = load_member(adviser.run, adviser.member)
-    if not team.role.fits(role):
-        raise UserError(
-            f"method.advisers: {adviser.run} has the spaces {team.role.observation} and "
-            f"{team.role.action}, but this task has {role.observation} and {role.action}."
-        )
+    team.check_fits(role, f"method.advisers: {adviser.run}")
     policy = trees.take(team.networks.policy, 0)
     if policy.blank_memory() is not None:
         raise UserError(

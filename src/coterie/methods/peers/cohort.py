@@ -17,9 +17,10 @@ from coterie.core.tally import Tally
 from coterie.learners.base import LearnerState, Networks
 from coterie.learners.off_policy import Cue, OffPolicyLearner
 from coterie.learners.replay import Replay, Ring
+from coterie.methods.apart import begin_apart
 from coterie.methods.peers import choice, ratings
 from coterie.methods.peers.options import PeerOptions
-from coterie.methods.peers.ratings import RECORDS_PER_RATING, Advised, Verdict
+from coterie.methods.peers.ratings import RECORDS_PER_RATING, Advised, Credit
 
 
 class Desk(eqx.Module):
@@ -57,7 +58,7 @@ class Counsel(eqx.Module):
 class Vote(eqx.Module):
     """One learner's part in the agent values' next update."""
 
-    verdict: Verdict
+    credit: Credit
     advised: Array
 
 
@@ -94,8 +95,7 @@ class Cohort:
         env_key, weight_key = jax.random.split(key)
         envs, group = layout.split(BATCH, self.learner.envs), self.options.group_size
         learner = trees.replace(self.learner.init(self.role, weight_key), rate=rate)
-        carry = jax.vmap(lambda key: rollout.begin(self.env, None, key))(envs.keys(env_key))
-        view = trees.take(carry.episode.views[self.role_name], (0, 0))
+        carry, view = begin_apart(self.env, learner.networks, envs.keys(env_key))
         record = Advised(view, jnp.zeros(()), view, jnp.array(False), member)
         desk = Desk(
             carry=carry,
@@ -149,8 +149,8 @@ class Cohort:
         record = Advised(step.view, step.reward, step.next_view, step.terminated, following)
         fresh, advised = envs.gather((record, moment.advised & ~overruled & ~step.failed))
         desk = trees.replace(desk, carry=carry, following=following)
-        desk, verdict = self._rate(networks, desk, fresh, advised, rating_key)
-        return desk, transition, Vote(verdict, advised.any())
+        desk, credit = self._rate(networks, desk, fresh, advised, rating_key)
+        return desk, transition, Vote(credit, advised.any())
 
     def _choose(
         self, member: Array, critic: Array, trust: Array, counsel: Counsel, key: Array
@@ -182,7 +182,7 @@ class Cohort:
 
     def _rate(
         self, networks: Networks, desk: Desk, fresh: Advised, advised: Array, key: Array
-    ) -> tuple[Desk, Verdict]:
+    ) -> tuple[Desk, Credit]:
         """Record the advised steps and update trust. Also judge a few records for the group."""
         options, slots = self.options, Split(self.options.trust_buffer_size)
         draw_key, value_key = jax.random.split(key)
@@ -193,18 +193,18 @@ class Cohort:
         drawn = records.read(places, trees.take(fresh, 0), slots)
         targets = self._targets(networks, drawn, value_key)
 
-        def verdict(counted: Array) -> Verdict:
-            return ratings.verdict(targets, drawn.adviser, counted, options.group_size)
+        def credit(counted: Array) -> Credit:
+            return ratings.credit(targets, drawn.adviser, counted, options.group_size)
 
         index, share = jnp.arange(len(places)), max(1, RECORDS_PER_RATING // options.members)
         for_trust = index == index[-1]
         if options.trust_buffer:
             for_trust = jnp.full(index.shape, records.size > RECORDS_PER_RATING)
-        trust = ratings.rated(desk.trust, verdict(for_trust & advised.any()), options.rating_rate)
+        trust = ratings.rated(desk.trust, credit(for_trust & advised.any()), options.rating_rate)
         followed = advised @ jax.nn.one_hot(fresh.adviser, options.group_size, dtype=jnp.int32)
         follows = Tally(desk.follows.total, desk.follows.count + followed)
         desk = trees.replace(desk, records=records, trust=trust, follows=follows)
-        return desk, verdict((index < share) & (records.size >= share))
+        return desk, credit((index < share) & (records.size >= share))
 
     def _targets(self, networks: Networks, records: Advised, key: Array) -> Array:
         advantage, count = self.options.advantage, len(records.reward)

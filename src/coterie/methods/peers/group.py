@@ -53,7 +53,7 @@ class Group:
         desks, transitions, ballots = map(list, zip(*outcomes, strict=True))
 
         votes = self.everyone(ballots)
-        pooled = jax.tree.map(lambda part: part.sum(0), votes.verdict)
+        pooled = jax.tree.map(lambda part: part.sum(0), votes.credit)
         # Each learner that was advised brings one update; they are taken as one larger step.
         rate = 1 - (1 - self.cohorts[0].options.rating_rate) ** votes.advised.sum()
         return (desks, ratings.rated(agent_values, pooled, rate)), transitions

@@ -6,7 +6,17 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from coterie.core.options import Count, Fraction, Listed, NonNegative, Number, Options, Steps, Whole
+from coterie.core.options import (
+    Count,
+    Fraction,
+    Index,
+    Listed,
+    NonNegative,
+    Number,
+    Options,
+    Steps,
+    Whole,
+)
 
 LARGEST_GROUP = 256
 
@@ -14,7 +24,7 @@ LARGEST_GROUP = 256
 class FrozenAdviser(Options):
     run: str
     """A run folder, optionally with `@best`, `@final` or `@STEP`."""
-    member: Annotated[Whole, Field(ge=0)] = 0
+    member: Index = 0
     """Which of its members."""
 
 

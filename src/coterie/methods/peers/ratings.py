@@ -23,7 +23,7 @@ class Advised(eqx.Module):
     adviser: Array
 
 
-class Verdict(eqx.Module):
+class Credit(eqx.Module):
     """For each adviser: the sum of its records' targets, and how many there were."""
 
     total: Array
@@ -38,15 +38,15 @@ def target(
     return z - value if advantage else z
 
 
-def verdict(targets: Array, advisers: Array, counted: Array, group_size: int) -> Verdict:
+def credit(targets: Array, advisers: Array, counted: Array, group_size: int) -> Credit:
     credited = (advisers[:, None] == jnp.arange(group_size)) & counted[:, None]
-    return Verdict(jnp.where(credited, targets[:, None], 0.0).sum(0), credited.sum(0) * 1.0)
+    return Credit(jnp.where(credited, targets[:, None], 0.0).sum(0), credited.sum(0) * 1.0)
 
 
-def rated(ratings: Array, verdict: Verdict, rate: Any) -> Array:
+def rated(ratings: Array, credit: Credit, rate: Any) -> Array:
     """Move each adviser that has records towards their mean. The others keep their rating."""
-    mean = verdict.total / jnp.maximum(verdict.count, 1)
-    return jnp.where(verdict.count > 0, ratings + rate * (mean - ratings), ratings)
+    mean = credit.total / jnp.maximum(credit.count, 1)
+    return jnp.where(credit.count > 0, ratings + rate * (mean - ratings), ratings)
 
 
 def distinct(count: int, below: Array, key: Array) -> Array:

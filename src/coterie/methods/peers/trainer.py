@@ -21,7 +21,8 @@ from coterie.methods.base import Trainer
 from coterie.methods.peers.cohort import Cohort, Moment, Peer
 from coterie.methods.peers.epochs import Epochs
 from coterie.methods.peers.group import Group
-from coterie.methods.team import Team, episode_row, loss_row, member_order
+from coterie.methods.rows import episode_row, loss_row
+from coterie.methods.team import Team, member_order
 
 
 class PeersState(eqx.Module):

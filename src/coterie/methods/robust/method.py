@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -11,24 +10,22 @@ from coterie.analysis import equilibria
 from coterie.analysis.history import Row, series
 from coterie.analysis.pictures import Curve, Curves, Picture, curves
 from coterie.core import trees
-from coterie.core.env import TRUE_REWARD, Env, seat_numbers
+from coterie.core.env import Env, seat_numbers
 from coterie.core.errors import UserError, suggestion
 from coterie.core.layout import Split
-from coterie.core.rollout import Gauge
-from coterie.envs.check import extras_of
 from coterie.envs.economy.env import Economy
 from coterie.envs.finite import FiniteGame
 from coterie.envs.mechanisms.one_shot import OneShot
 from coterie.learners.base import Learner, Networks
 from coterie.learners.ppo import PPO
-from coterie.learners.variants import check_copyable, variant
+from coterie.learners.variants import check_copyable, for_one_seat, variant
 from coterie.methods import exact
-from coterie.methods.base import LoadMember, play_episodes
+from coterie.methods.base import LoadMember
 from coterie.methods.deviators import Deviators
 from coterie.methods.robust.learning import Opposition
 from coterie.methods.robust.options import RobustOptions
-from coterie.methods.robust.trainer import RobustTrainer
-from coterie.methods.solo import Solo
+from coterie.methods.robust.trainer import RobustTrainer, planners_score
+from coterie.methods.solo import Solo, by_members
 from coterie.methods.team import Team
 
 _SLIGHT_EFFORT = 2e6  # exact regret joins every evaluation where it costs no more than this
@@ -63,7 +60,10 @@ class Robust(RobustOptions, Solo):
         )
         if self.measures and self.regret == "learned":
             theirs = {
-                name: variant(learners[name], self.deviator, "method.deviator") for name in places
+                name: variant(
+                    for_one_seat(learners[name], env.roles[name]), self.deviator, "method.deviator"
+                )
+                for name in places
             }
             deviators = Deviators(env, theirs, {name: own.tolist() for name, own in places.items()})
         elif self.measures and (
@@ -79,14 +79,8 @@ class Robust(RobustOptions, Solo):
         self, env: Env, teams: Sequence[Team], episodes: Split, key: Array, *, greedy: bool
     ) -> dict[str, Array]:
         """`return` is the planner's, before any risk aversion."""
-        result = super().evaluate(env, teams, episodes, key, greedy=greedy)
-        planner = next(team for team in teams if team.role_name == self.planner)
-        result["return"] = result["returns"][planner.members[0]]
-        if TRUE_REWARD in extras_of(env):
-            gauge = Gauge(lambda step: step.extras[TRUE_REWARD][None], 1)
-            lineup = self.lineup(env, teams, 0, greedy=greedy)
-            *_, failed, totals = play_episodes(env, lineup, episodes, key, gauge)
-            result["return"] = jnp.mean(totals[:, 0], where=~failed)
+        lineup = self.lineup(env, teams, 0, greedy=greedy)
+        result = by_members(planners_score(env, self.planner, lineup, episodes, key), env, teams)
         return result | self._exactly(env, self.seated(env, teams), greedy)
 
     def review(self, env: Env, history: Sequence[Row], result: Row) -> Row:

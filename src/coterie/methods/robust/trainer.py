@@ -12,15 +12,16 @@ from jax import Array, lax
 from coterie.analysis.history import Row
 from coterie.core import trees
 from coterie.core.clock import Clock
-from coterie.core.env import seat_numbers
-from coterie.core.layout import BATCH, Layout, Work, per
-from coterie.core.rollout import Ending
+from coterie.core.env import TRUE_REWARD, Env, seat_numbers
+from coterie.core.layout import BATCH, Layout, Split, Work, per
+from coterie.core.rollout import Ending, Gauge
 from coterie.core.tally import Tally
+from coterie.envs.check import extras_of
 from coterie.envs.finite import FiniteGame
 from coterie.envs.mechanisms.one_shot import OneShot
 from coterie.learners.base import Networks
 from coterie.learners.ppo import actor_and_critic
-from coterie.methods.base import Trainer, score
+from coterie.methods.base import GAUGED, Lineup, Trainer, score
 from coterie.methods.deviators import Deviators, States
 from coterie.methods.exact import exact_gains, strategies
 from coterie.methods.robust import rules
@@ -45,6 +46,8 @@ class RobustState(eqx.Module):
 
 
 class RobustTrainer(Trainer):
+    mishaps = (("unknown_gains", "A gain was not finite, so its multiplier stayed"),)
+
     def __init__(
         self, options: RobustOptions, main: Opposition, deviators: Deviators | None
     ) -> None:
@@ -129,9 +132,7 @@ class RobustTrainer(Trainer):
             and len(self.seats) == sum(map(len, seat_numbers(env).values())) - 1
         ):
             selfish = everyone(env, snapshot | self.deviators.networks(states))
-            nominal = score(env, selfish, episodes, play_key)["returns"][
-                seat_numbers(env)[options.planner][0]
-            ]
+            nominal = planners_score(env, options.planner, selfish, episodes, play_key)["return"]
             state = trees.replace(
                 state, nominal_return=state.nominal_return.add(nominal, jnp.isfinite(nominal))
             )
@@ -185,6 +186,18 @@ class RobustTrainer(Trainer):
                 ),
             }
         return row
+
+
+def planners_score(
+    env: Env, planner: str, lineup: Lineup, episodes: Split, key: Array
+) -> dict[str, Array]:
+    """`score`, whose `return` is the planner's before any risk aversion."""
+    if TRUE_REWARD not in extras_of(env):
+        result = score(env, lineup, episodes, key)
+        return result | {"return": result["returns"][seat_numbers(env)[planner][0]]}
+    gauge = Gauge(lambda step: step.extras[TRUE_REWARD][None], 1)
+    result = score(env, lineup, episodes, key, gauge)
+    return {"return": result.pop(GAUGED)[0], **result}
 
 
 def _snapshot(main: SoloState) -> Snapshot:

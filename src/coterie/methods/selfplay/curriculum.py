@@ -3,15 +3,15 @@
 from typing import Any, Self
 
 import equinox as eqx
-import jax
+import numpy as np
 from jax import Array
 
 from coterie.analysis.history import Row
 from coterie.core import trees
 from coterie.core.clock import Clock
-from coterie.core.devices import seed_key
 from coterie.core.env import Env
 from coterie.core.errors import UserError
+from coterie.envs.check import extras_of
 from coterie.methods.selfplay.options import LeagueOptions
 
 
@@ -37,16 +37,16 @@ class Curriculum(eqx.Module):
 
 
 def has_reward_parts(env: Env) -> bool:
-    def extras() -> dict[str, Array]:
-        key, roles = seed_key(0), env.roles.items()
-        actions = {name: trees.repeat(role.action.zeros(), role.agents) for name, role in roles}
-        return env.step(env.reset(key), actions, key=key)[1].extras
-
-    found = jax.eval_shape(extras)
+    found = extras_of(env)
     return all(name in found and found[name].shape == (2,) for name in ("dense", "sparse"))
 
 
 def check_curriculum(options: LeagueOptions, env: Env, *, split_rewards: bool) -> None:
+    if env.pooling_timetable(Clock(np.arange(1), 1, np.zeros(1))) is not None:
+        raise UserError(
+            "method.name=selfplay cannot follow this environment's own curriculum. "
+            "Use method.name=solo."
+        )
     if options.anneal is not None and not split_rewards:
         raise UserError(
             "method.anneal needs a game whose steps give `dense` and `sparse` rewards for both "

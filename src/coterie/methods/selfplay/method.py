@@ -7,9 +7,7 @@ from coterie.analysis.history import Row
 from coterie.analysis.pictures import Picture, curves
 from coterie.core.bouts import seats_of
 from coterie.core.env import Env
-from coterie.core.errors import UserError
 from coterie.core.options import Listed
-from coterie.learners.base import Learner
 from coterie.learners.ppo import PPO
 from coterie.methods.base import LoadMember
 from coterie.methods.contest import Contest
@@ -24,13 +22,13 @@ class SelfPlay(LeagueOptions, Contest):
     yardsticks: Annotated[tuple[str, ...], Listed] = ("random",)
     """Whom evaluations play: `random`, `zero`, runs or `.npz` files."""
 
+    learns_with = PPO
+
     def rivals(self) -> tuple[str, ...]:
         return self.yardsticks
 
-    def trainer(self, env: Env, learner: Learner, load_member: LoadMember) -> SelfPlayTrainer:
+    def trainer(self, env: Env, learner: Any, load_member: LoadMember) -> SelfPlayTrainer:
         seats_of(env, "method.name=selfplay")
-        if not isinstance(learner, PPO):
-            raise UserError("method.name=selfplay needs learner.name=ppo.")
         trainer = SelfPlayTrainer(self, env, learner, self.sides(env), judge=self)
         check_curriculum(self, env, split_rewards=trainer.split_rewards)
         return trainer

@@ -22,6 +22,7 @@ from coterie.core.rollout import Carry, Ending, Experience, Transition
 from coterie.learners.base import LearnerState
 from coterie.learners.ppo import PPO, Pace, Recollection
 from coterie.methods.base import Trainer
+from coterie.methods.rows import episode_row, loss_row
 from coterie.methods.seating import member_keys
 from coterie.methods.selfplay.curriculum import Curriculum, has_reward_parts
 from coterie.methods.selfplay.equilibrium import equilibrium_row
@@ -29,7 +30,7 @@ from coterie.methods.selfplay.league import League, snapshot_interval
 from coterie.methods.selfplay.options import LeagueOptions
 from coterie.methods.selfplay.scoreboard import Results, Scoreboard
 from coterie.methods.selfplay.tables import Tables, Visitors, seated
-from coterie.methods.team import Team, episode_row, loss_row
+from coterie.methods.team import Team
 
 
 class Memory(eqx.Module):
@@ -37,10 +38,9 @@ class Memory(eqx.Module):
     older: Array  # this bout began before its table's newer guest came. A bout's end clears it.
 
 
-class Tick(eqx.Module):
+class LeagueTick(eqx.Module):
     round: Array
     interval: Array  # rounds between lasting snapshots
-    rate_scale: Array
     curriculum: Curriculum
 
 
@@ -53,7 +53,7 @@ class SelfPlayState(eqx.Module):
     leagues: tuple[League, ...]
     guests: tuple[Visitors, ...]  # by seat; none if all tables are live
     scoreboard: Scoreboard
-    tick: Tick  # the last round's
+    tick: LeagueTick  # the last round's
 
 
 class SelfPlayTrainer(Trainer):
@@ -116,14 +116,14 @@ class SelfPlayTrainer(Trainer):
         board = Scoreboard.empty(lineages, self.tables.count, len(self.judge.endings(self.env)))
         return SelfPlayState(carry, learners, stores, leagues, guests, board, tick)
 
-    def timetable(self, clock: Clock) -> tuple[Tick, Pace]:
+    def timetable(self, clock: Clock) -> tuple[LeagueTick, Pace]:
         interval = snapshot_interval(clock.rounds, self.options.league_size)
         curriculum = Curriculum.at(clock, self.options)
-        schedules: Any = (clock.rounds, interval, self.ppo.rate_scale(clock), curriculum)
-        return Tick(*schedules), self.ppo.timetable(clock)[1]
+        schedules: Any = (clock.rounds, interval, curriculum)
+        return LeagueTick(*schedules), self.ppo.timetable(clock)[1]
 
     def advance(
-        self, state: SelfPlayState, now: tuple[Tick, Pace], key: Array, layout: Layout
+        self, state: SelfPlayState, now: tuple[LeagueTick, Pace], key: Array, layout: Layout
     ) -> tuple[SelfPlayState, Ending]:
         (tick, pace), (draw_key, play_key, learn_key) = now, jax.random.split(key, 3)
         envs = self._envs(layout)

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from coterie.core.env import AGENT, PLANNER
 from coterie.core.errors import UserError, suggestion
-from coterie.core.options import Options, Steps, Whole, parse
+from coterie.core.options import Index, Options, Steps, Whole, parse
 from coterie.envs.economy import original as block
 from coterie.envs.economy.env import WORKER
 from coterie.runs.original.policies import PPO_KEYS, Sizes, learner_of, rollouts
@@ -39,7 +39,7 @@ _ONE_VALUE = {
 
 class _General(Options):
     episodes: Steps
-    ckpt_frequency_steps: Annotated[Whole, Field(ge=0)] = 0
+    ckpt_frequency_steps: Index = 0
     num_training_agents: Annotated[Whole, Field(ge=-1)] = -1
     train_planner: bool = True
     restore_tf_weights_agents: str | None = None

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from coterie.core.errors import UserError
-from coterie.core.options import Count, Options, Whole, parse
+from coterie.core.options import Count, Index, Options, Whole, parse
 from coterie.nets.convolution import EMBEDDING
 from coterie.runs.original.sections import Section
 from coterie.runs.sources import Settings
@@ -28,7 +28,7 @@ PPO_KEYS = {  # theirs: ours, and the published value; `...` where one must be g
 
 
 class Sizes(Options):
-    num_workers: Annotated[Whole, Field(ge=0)]
+    num_workers: Index
     num_envs_per_worker: Count
     rollout_fragment_length: Count
     train_batch_size: Count
