@@ -19,14 +19,18 @@ class Measured:
     seconds: float
     first_progress_seconds: float | None
     peak_megabytes: float
+    cpu_seconds: float
 
     @property
     def result(self) -> Any:
         return json.loads(self.output[self.output.index("{") :])
 
 
-def measure(*command: object, cache: str | None = None) -> Measured:
-    """`cache` is a folder for compiled programs. Without one, the process starts cold."""
+def measure(*command: object, cache: str | None = None, only_start: bool = False) -> Measured:
+    """`cache` is a folder for compiled programs. Without one, the process starts cold.
+
+    With `only_start`, it is killed at its first line of progress.
+    """
     with tempfile.TemporaryDirectory() as cold, tempfile.TemporaryFile("w+") as output:
         started, first_progress, errors = time.perf_counter(), None, []
         process = subprocess.Popen(
@@ -41,12 +45,15 @@ def measure(*command: object, cache: str | None = None) -> Measured:
             errors.append(line)
             if first_progress is None and "steps/s" in line:
                 first_progress = time.perf_counter() - started
+                if only_start:
+                    process.kill()
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
-        if status:
+        if status and not (only_start and first_progress):
             raise RuntimeError(f"{command} failed:\n{''.join(errors)}")
         output.seek(0)
-        return Measured(output.read(), seconds, first_progress, usage.ru_maxrss * 1024 / 1e6)
+        peak, busy = usage.ru_maxrss * 1024 / 1e6, usage.ru_utime + usage.ru_stime
+        return Measured(output.read(), seconds, first_progress, peak, busy)
 
 
 def train(

@@ -54,15 +54,15 @@ def policy() -> None:
             )
 
 
-def huge(seconds: float = 60) -> None:
-    """1,500 robots and 5,000 tasks, drawn like the family MA-AT."""
-    draw, skills = np.random.default_rng(0), list("abcde")
+def write_instance(path: Path, size: int) -> Path:
+    """`size` tasks and three robots for every ten, drawn like the family MA-AT."""
+    draw, skills, count = np.random.default_rng(0), list("abcde"), max(1, 3 * size // 100)
 
     def amounts(code: int, base: int) -> dict[str, int]:
         return {skill: int(code) // base**i % base for i, skill in enumerate(skills)}
 
     species = [
-        {"name": f"s{code}", "count": 150, "depot": [*draw.random(2)], "skills": amounts(code, 2)}
+        {"name": f"s{code}", "count": count, "depot": [*draw.random(2)], "skills": amounts(code, 2)}
         for code in 1 + draw.choice(31, 10, replace=False)
     ]
     tasks = [
@@ -72,12 +72,15 @@ def huge(seconds: float = 60) -> None:
             "duration": 5 * time,
             "requires": amounts(draw.integers(1, 243), 3),
         }
-        for i, (x, y, time) in enumerate(draw.random((5000, 3)))
+        for i, (x, y, time) in enumerate(draw.random((size, 3)))
     ]
+    path.write_text(json.dumps({"skills": skills, "species": species, "tasks": tasks}))
+    return path
+
+
+def huge(seconds: float = 60) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "huge.json")
-        path.write_text(json.dumps({"skills": skills, "species": species, "tasks": tasks}))
-        run = command(path, "--seconds", seconds)
+        run = command(write_instance(Path(folder, "huge.json"), 5000), "--seconds", seconds)
     print(
         f"5,000 tasks, {seconds} s: makespan {run.result['makespan']:.2f}, {run.result['gap']:.0%} "
         f"above the bound; the process took {run.seconds:.1f} s and {run.peak_megabytes:.0f} MB"

@@ -13,7 +13,7 @@ from coterie.core.yaml_text import parse_yaml
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-METHODS = ["peers", "selfplay", "allocation", "diverse", "robust"]
+METHODS = ["peers", "selfplay", "allocation", "diverse", "robust", "economy"]
 OPTIONAL = "From the original"
 TEMPLATE = [
     "How it works",
@@ -46,7 +46,7 @@ def anchors(page):
 def test_the_table_of_options_is_current():
     page = runpy.run_path(ROOT / "docs/write_options.py")["page"]()
     assert (ROOT / "docs/options.md").read_text("utf-8") == page, "run `make docs`"
-    assert "|  |" not in page
+    assert "|  |" not in page and "Undefined" not in page
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

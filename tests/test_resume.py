@@ -21,7 +21,7 @@ from coterie.runs import checkpoints, files
 from coterie.runs.policy_files import weights_sha256
 
 SAVED = TESTS / "data" / "format-1"
-METHODS = ["solo", "peers", "selfplay", "allocate", "diverse", "robust"]
+METHODS = ["solo", "peers", "selfplay", "allocate", "diverse", "robust", "economy"]
 # The command, spending half of its time on checkpoints, so that many kills land inside one.
 ALWAYS_SAVING = (
     "from coterie.cli.main import main; from coterie.runs import loop;"

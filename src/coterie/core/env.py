@@ -1,9 +1,10 @@
 """The environment contract, for one agent or many."""
 
+import functools
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import equinox as eqx
 import jax
@@ -20,6 +21,8 @@ from coterie.core.spaces import ActionSpace, Box, Space
 
 AGENT = "agent"  # the only role of a single-agent environment
 PLANNER = "planner"
+Method = TypeVar("Method", bound=Callable[..., Any])
+
 TRUE_REWARD = "true_reward"  # in `Step.extras`: the planner's, where its own is reshaped
 NOBODY = -1  # the winner of a drawn bout
 
@@ -236,3 +239,12 @@ class SingleAgentEnv(Env):
             truncated=self.truncated(state),
             extras=self.extra_fields(state),
         )
+
+
+def traced_once(method: Method) -> Method:
+    """For a long method of an environment that holds nothing but its options.
+
+    Each loop and `vmap` around a step traces it again, unless it is a compiled function.
+    """
+    compiled = jax.jit(method, static_argnums=0)
+    return cast(Method, functools.wraps(method)(lambda *given: compiled(*given)))

@@ -26,5 +26,5 @@ class Tally(eqx.Module):
 
     def mean(self, axis: Any = ()) -> np.ndarray:
         """On the host, pooled over `axis`. NaN where nothing was added."""
-        with np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore", divide="ignore"):
             return np.sum(np.asarray(self.total, float), axis) / np.sum(self.count, axis)

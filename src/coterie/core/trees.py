@@ -1,8 +1,9 @@
 """Small operations on pytrees of arrays."""
 
 import dataclasses
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import jax
@@ -76,3 +77,21 @@ def nodes(tree: Any, kind: type[Tree]) -> list[Tree]:
 
 def size_in_bytes(tree: Any) -> int:
     return sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
+
+
+def stacked(function: Callable[..., Any], in_axes: Any = 0) -> Callable[..., Any]:
+    """`vmap`, for a stack that often holds one. Then it saves tracing `function` a second time."""
+
+    def over_stack(*given: Any) -> Any:
+        axes = in_axes if isinstance(in_axes, tuple) else (in_axes,) * len(given)
+        pairs = list(zip(given, axes, strict=True))
+        sizes = {x.shape[a] for tree, a in pairs if a is not None for x in jax.tree.leaves(tree)}
+        if sizes != {1}:
+            return jax.vmap(function, in_axes)(*given)
+        only = (
+            tree if axis is None else jax.tree.map(functools.partial(jnp.squeeze, axis=axis), tree)
+            for tree, axis in pairs
+        )
+        return jax.tree.map(lambda x: jnp.expand_dims(x, 0), function(*only))
+
+    return over_stack

@@ -166,7 +166,7 @@ class SoloTrainer(Trainer):
             members = self.members[name]
             learn = functools.partial(self.learners[name].learn, layout=layout)
             experience = by_member(transitions.roles[name], len(members), axis=2)
-            learners[name], stores[name] = jax.vmap(learn, (0, 0, 2, None, 0))(
+            learners[name], stores[name] = trees.stacked(learn, (0, 0, 2, None, 0))(
                 learners[name],
                 stores[name],
                 experience,

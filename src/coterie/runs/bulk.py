@@ -42,7 +42,7 @@ def assemble(name: str, file: ArrayFile, like: Any) -> Array:
     names = [piece for piece in file.checksums if piece.startswith(f"{name}@")]
     size, shards = like.sharding.shard_shape(like.shape), []
     for device, index in like.sharding.addressable_devices_indices_map(like.shape).items():
-        here = jax.sharding.SingleDeviceSharding(device)  # `jnp.zeros(device=)` would make a copy
+        here = jax.device_put(0, device).sharding  # `jnp.zeros(device=)` would make a copy
         shard = jax.jit(functools.partial(jnp.zeros, size, like.dtype), out_shardings=here)()
         for piece_name in names:
             place = [int(n) for n in piece_name.rpartition("@")[2].split(",")]

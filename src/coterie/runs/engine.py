@@ -156,7 +156,7 @@ class Engine:
         def init(seed: Array, rounds: Array) -> Any:
             return self.trainer.init(key_for(seed, Purpose.INIT, rounds), layout)
 
-        return jax.vmap(init, (0, None))
+        return trees.stacked(init, (0, None))
 
     def _chunk(self, state: Any, seeds: Array, order: Any) -> tuple[Any, Ending | None]:
         count, clear, rounds, timetable = order
@@ -172,7 +172,7 @@ class Engine:
         def one_round(index: Any, state: Any) -> tuple[Any, Ending]:
             tick = trees.take(timetable, index)  # outside `vmap`, so branches on it are real
             advance = functools.partial(self.trainer.advance, layout=self.layout)
-            return jax.vmap(advance, (0, None, 0))(state, tick, keys[index])
+            return trees.stacked(advance, (0, None, 0))(state, tick, keys[index])
 
         def logged_round(index: Array, carry: tuple[Any, Any]) -> tuple[Any, Any]:
             state, ending = one_round(index, carry[0])

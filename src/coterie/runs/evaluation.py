@@ -39,7 +39,7 @@ class Evaluator:
         split = PartitionSpec(SEED)
         self._evaluate: Any = jax.jit(
             jax.shard_map(
-                jax.vmap(one_seed, (0, 0, None)),
+                trees.stacked(one_seed, (0, 0, None)),
                 mesh=layout.mesh(devices),
                 in_specs=(split, split, PartitionSpec()),
                 out_specs=split,

@@ -60,8 +60,10 @@ def _rows(kind: type[Options], prefix: str) -> list[dict[str, Any]]:
     return [
         {
             "key": prefix + key,
-            "default": described(field.default),
-            "description": " ".join((field.description or "").split()),
+            "default": None if field.is_required() else described(field.default),
+            "description": " ".join(
+                f"{field.description or ''} {'Required.' * field.is_required()}".split()
+            ),
         }
         for key, field in kind.model_fields.items()
     ]

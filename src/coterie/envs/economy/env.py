@@ -11,7 +11,7 @@ from pydantic import PrivateAttr
 
 from coterie.core import trees
 from coterie.core.clock import Clock
-from coterie.core.env import PLANNER, Env, Role, Step, View
+from coterie.core.env import PLANNER, Env, Role, Step, View, traced_once
 from coterie.core.errors import UserError
 from coterie.core.layout import Split
 from coterie.envs.economy import actions, compact, market, metrics, observations, saez, step, world
@@ -50,10 +50,12 @@ class Economy(Rules, Env):
     def reset(self, key: Array) -> World:
         return step.begin(self, world.new_workers(self, key), self._first_legacy())
 
+    @traced_once
     def restart(self, state: World, ended: Array, key: Array) -> World:
         legacy = trees.replace(state.legacy, episodes=state.legacy.episodes + state.legacy.pace)
         return trees.select(ended, step.begin(self, world.new_workers(self, key), legacy), state)
 
+    @traced_once
     def observe(self, state: World) -> dict[str, View]:
         free = trees.settled(market.holdings(self, state.workers, state.market.orders))
         around = trees.settled(
@@ -73,6 +75,7 @@ class Economy(Rules, Env):
         _, *uniforms = jnp.split((bits >> 8) / 2**24, sizes)
         return Draws(world.turns(bits[: self.n_agents]), *uniforms)
 
+    @traced_once
     def transition(
         self, state: World, actions: dict[str, Array], draws: Draws
     ) -> tuple[World, Step]:

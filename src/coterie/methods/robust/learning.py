@@ -65,7 +65,9 @@ class Opposition(SoloTrainer):
             experience = steps.roles[name]
             if self._is_sampled(name):
                 experience = trees.take(experience, np.s_[:, :, self.places[name]])
-            assess = jax.vmap(functools.partial(self.ppo[name].assess, layout=layout), (0, 0, 2))
+            assess = trees.stacked(
+                functools.partial(self.ppo[name].assess, layout=layout), (0, 0, 2)
+            )
             batch, stores[name] = assess(
                 learners[name].networks,
                 stores[name],
@@ -75,7 +77,7 @@ class Opposition(SoloTrainer):
         for name, batch in batches.items():
             if self.adversarial and name != self.planner:
                 batch = self._mixed(batch, batches[self.planner], multipliers[name], layout)
-            update = jax.vmap(
+            update = trees.stacked(
                 functools.partial(self.ppo[name].update, layout=layout), (0, 0, None, 0)
             )
             keys = member_keys(learn_key, self.members[name])

@@ -129,12 +129,12 @@ class SelfPlayTrainer(Trainer):
         envs = self._envs(layout)
         state = self._seat(trees.replace(state, tick=tick), envs, draw_key)
         live = tuple(learner.networks.policy for learner in state.learners)
-        carry, steps, results = jax.vmap(functools.partial(self._play_tables, tick.curriculum))(
-            live, state.guests, state.carry, self._keys(play_key, layout)
-        )
+        carry, steps, results = trees.stacked(
+            functools.partial(self._play_tables, tick.curriculum)
+        )(live, state.guests, state.carry, self._keys(play_key, layout))
         state = self._record(trees.replace(state, carry=carry), _over_envs(results, envs))
 
-        learn = jax.vmap(functools.partial(self.ppo.learn, layout=layout), (0, 0, 0, None, 0))
+        learn = trees.stacked(functools.partial(self.ppo.learn, layout=layout), (0, 0, 0, None, 0))
         learners, stores = zip(
             *(
                 learn(

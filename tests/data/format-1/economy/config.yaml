@@ -1,0 +1,132 @@
+env:
+  name: economy
+  time_limit: 20
+  n_agents: 4
+  layout: null
+  world_size: [7, 7]
+  sources: 5
+  map_seed: 0
+  env_layout_file: null
+  map_folder: null
+  map: null
+  split: false
+  water_row: null
+  skill_rank_of_top_agents: [0]
+  resource_regen_prob: 0.01
+  fixed_four_skill_and_loc: true
+  starting_agent_coin: 0.0
+  payment: 10.0
+  payment_max_skill_multiplier: 3.0
+  build_skill_dist: pareto
+  gather_skill_dist: pareto
+  build_labor: 10.0
+  move_labor: 1.0
+  collect_labor: 1.0
+  order_labor: 0.25
+  max_bid_ask: 10
+  order_duration: 50
+  max_num_orders: 5
+  isoelastic_eta: 0.23
+  energy_cost: 0.21
+  planner_reward_type: coin_eq_times_productivity
+  mixing_weight_gini_vs_coin: 0.0
+  tax_model: planner
+  idle_planner: false
+  period: 2
+  cutoffs: []
+  rates: []
+  bracket_spacing: us-federal
+  usd_scaling: 1000.0
+  n_brackets: 5
+  top_bracket_cutoff: 100.0
+  rate_min: 0.0
+  rate_max: 1.0
+  rate_disc: 0.05
+  pareto_weight_type: inverse_income
+  saez_fixed_elas: null
+  phase_one: 0.4
+  tax_ramp: 0.1
+  energy_warmup_constant: 0.0
+  energy_warmup_method: decay
+  tax_annealing_schedule: null
+  fade_worlds: 30
+  dense_log_frequency: null
+  world_dense_log_frequency: 50
+  observation: compact
+  mobile_agent_observation_range: 5
+  full_observability: false
+  planner_gets_spatial_info: true
+  allow_observation_scaling: true
+  multi_action_mode_agents: false
+  multi_action_mode_planner: true
+learner:
+  name: ppo
+  learning_rate: 0.001
+  schedule: constant
+  hidden: [4]
+  gamma: 0.998
+  envs: 2
+  normalise_observations: false
+  observation_clip: 10.0
+  least_observation_std: 0.0
+  conv: []
+  critic_hidden: null
+  shared_layers: 0
+  initialiser: orthogonal
+  normalise_values: true
+  normalise_advantages: true
+  activation: relu
+  lstm: null
+  lstm_norm: false
+  sequence_length: 16
+  rollout_steps: 10
+  epochs: 1
+  minibatches: 2
+  gae_lambda: 0.95
+  fragment_steps: null
+  clip: 0.3
+  schedule_clip: false
+  entropy_coeff: 0.025
+  early_entropy: 0.0
+  entropy_points: []
+  rate_points: []
+  kl_coeff: 0.0
+  kl_target: 0.01
+  value_clip: null
+  adam_epsilon: 1.0e-05
+  value_coeff: 0.5
+  max_grad_norm: 10.0
+  initial_log_std: 0.0
+method:
+  name: solo
+  share: true
+  learners:
+    planner:
+      learning_rate: 0.002
+      gae_lambda: 0.995
+      minibatches: 1
+      entropy_coeff: 0.003
+      early_entropy: 0.15
+  frozen: []
+steps: 80
+horizon: 80
+seed: 0
+seeds: 1
+device: auto
+devices: null
+start_from: null
+keep_every: null
+eval:
+  episodes: 2
+  greedy: false
+  every: 40
+log:
+  every: 40
+  episodes: false
+  report: false
+  beside: []
+  tensorboard: false
+  wandb: null
+checkpoint:
+  seconds: 30.0
+  keep: 1
