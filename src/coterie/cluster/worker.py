@@ -74,6 +74,11 @@ def main() -> NoReturn:
 
 
 def _join(rank: Rank) -> None:
+    if sys.platform == "linux":
+        # Gloo's socket thread would interrupt the sender, and then spin on the lock that it holds:
+        # milliseconds for each collective. A thread of this class waits its turn as it wakes.
+        with contextlib.suppress(PermissionError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     start_jax()
     add_xla_flags("--xla_gpu_shard_autotuning=false")  # only the first host compiles evaluations
     jax.config.update("jax_enable_preemption_service", False)  # it would take SIGTERM from us

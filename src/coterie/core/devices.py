@@ -1,9 +1,10 @@
 """Starting JAX with one device per core and a compilation cache."""
 
 import contextlib
+import gc
 import os
 import platform
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
@@ -78,6 +79,18 @@ def compile_tuned(program: Any, devices: Sequence[Any], *, large_products: bool)
         return program.compile(options)
     except jax.errors.JaxRuntimeError:  # a later XLA may drop the options
         return program.compile()
+
+
+@contextlib.contextmanager
+def without_collecting() -> Iterator[None]:
+    """Tracing makes millions of objects, which the garbage collector would search over and over."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def seed_key(seed: Any) -> Array:

@@ -24,7 +24,7 @@ from coterie.core.trees import Tree
 SEED, MEMBER, BATCH = AXES = ("seed", "member", "batch")
 
 _EXCHANGE_SECONDS = 4e-5  # one collective between two cores, waiting included
-_NETWORK_EXCHANGE_SECONDS = 5e-4  # and between two hosts
+_NETWORK_EXCHANGE_SECONDS = 2e-4  # and between two hosts
 _CORES_IN_A_GPU = 30  # a guess, which keeps small work on one GPU and chunks long
 
 
