@@ -6,7 +6,13 @@ from typing import Any
 
 import coterie
 
-REGIMES = ("planner", "saez", "free-market", "us-federal")
+REGIMES = ("saez", "planner", "free-market", "us-federal")
+# Millions of steps under tax, the workers' learning rate, and a change for all and for the planner.
+CYCLES = (
+    (6, 1e-3, ()),
+    (8, 4e-4, ("env.tax_ramp=0", "method.learners.planner.early_entropy=0.02")),
+)
+ADAPTING = ("env.tax_ramp=0", "learner.schedule=linear", "eval.episodes=128")
 
 
 def main() -> None:
@@ -23,23 +29,27 @@ def main() -> None:
             coterie.train(f"economy-{preset}", "log.report=false", *overrides, out=out, **given)
         return str(out)
 
-    workers = {"worker": trained("one", "free-market", 4, "env.phase_one=1")}
-    taxed, adapted = {}, {}
-    for name in REGIMES:
-        taxed[name] = trained(f"two-{name}", name, 6, "env.phase_one=0", start_from=workers)
-        last = ["env.phase_one=0", "env.tax_ramp=0", "learner.schedule=linear", "eval.episodes=128"]
-        last += ["method.frozen=planner"] * (name == "planner")
-        adapted[name] = trained(name, name, 2, *last, start_from=taxed[name])
-    compared = coterie.report(*adapted.values(), out=options.out / "report.html")
-    robust = trained("robust", "robust", 2, start_from=taxed["planner"])
+    workers = {"worker": trained("free", "free-market", 4, "env.phase_one=1")}
+    taxed, adapted = {}, dict[str, Any].fromkeys(REGIMES, workers)
+    for cycle, (millions, rate, changes) in enumerate(CYCLES, 1):
+        for name in REGIMES:
+            both, planned = ("env.phase_one=0", f"learner.learning_rate={rate}"), name == "planner"
+            words, source = (*both, *changes[: 1 + planned]), adapted[name]
+            taxed[name] = trained(
+                f"taxed-{cycle}-{name}", name, millions, *words, start_from=source
+            )
+            words = (*both, *ADAPTING, *["method.frozen=planner"] * planned)
+            adapted[name] = trained(f"{cycle}-{name}", name, 2, *words, start_from=taxed[name])
+        compared = coterie.report(*adapted.values(), out=options.out / f"cycle-{cycle}.html")
+        print(*compared["scores"], *compared["differences"], sep="\n")
+    robust = trained("robust", "robust", 3, start_from=taxed["planner"])
+    levels = "env.isoelastic_eta=0.11,0.19,0.27,0.35"
     stressed = coterie.stress(
-        *(adapted["planner"], robust, "env.isoelastic_eta=0.11,0.35", "eval.episodes=64"),
+        *(adapted["planner"], robust, levels, "eval.episodes=64", "learner.learning_rate=1e-3"),
         steps=round(1e6 * options.scale),
         out=options.out / "stress",
     )
-    for rows in (*map(compared.get, ("scores", "differences")), stressed["returns"]):
-        print(*rows, sep="\n")
-    print(*stressed["differences"], sep="\n")
+    print(*stressed["returns"], *stressed["differences"], sep="\n")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
-# Workers and their learned planner: three seeds, after 12 million steps in three stages.
-# coterie train economy-planner seeds=3 steps=2e6 env.phase_one=0 env.tax_ramp=0 learner.schedule=linear method.frozen=planner start_from=runs/regimes/two-planner
+# Workers and their learned planner: three seeds, after 22 million steps in five stages.
+# coterie train economy-planner seeds=3 steps=2e6 env.phase_one=0 env.tax_ramp=0 learner.learning_rate=4e-4 learner.schedule=linear method.frozen=planner start_from=runs/regimes/taxed-2-planner
 # That is the last stage of benchmarks/regimes.py.
 env:
   name: economy
@@ -64,7 +64,7 @@ env:
   multi_action_mode_planner: true
 learner:
   name: ppo
-  learning_rate: 0.001
+  learning_rate: 0.0004
   schedule: linear
   hidden: [64, 64]
   gamma: 0.998
@@ -117,16 +117,17 @@ seed: 0
 seeds: 3
 device: auto
 devices: null
-start_from: runs/regimes/two-planner
+start_from: runs/regimes/taxed-2-planner
 keep_every: null
 eval:
   episodes: 128
   greedy: false
-  every: 1000000
+  every: 2000000
 log:
-  every: 200000
+  every: 400000
   episodes: false
   report: false
+  beside: []
   tensorboard: false
   wandb: null
 checkpoint:
