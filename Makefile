@@ -4,7 +4,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.txt
 
-.PHONY: demo install test test-cluster test-learning lint docs bench bench-scaling
+.PHONY: demo install test test-cluster test-learning test-install lint docs bench \
+	bench-scaling bench-survey
 
 demo: install  ## two peers beside a lone agent, 12 seeds each
 	$(BIN)/coterie train solo-room seeds=12 --out runs/demo/alone
@@ -24,6 +25,10 @@ test-learning: $(VENV)/installed-dev  ## long checks that agents learn
 	COTERIE_TESTS_OPTIMISED=1 $(BIN)/pytest -m "learning and not cluster"
 	tests/offline $(BIN)/pytest -m "learning and cluster"
 
+test-install:  ## the last commit, as a wheel and from git, each in a new environment
+	tests/install $(PYTHON) wheel
+	tests/install $(PYTHON) git
+
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -40,6 +45,9 @@ bench: install .venv-others/installed
 
 bench-scaling: install  ## PARTS picks some of: cores processes estimate
 	$(BIN)/python benchmarks/scaling.py $(PARTS)
+
+bench-survey: install  ## PARTS picks some of: methods commands starts overhead
+	$(BIN)/python benchmarks/survey.py $(PARTS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
