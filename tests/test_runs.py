@@ -107,7 +107,7 @@ def test_eval_repeats_the_last_evaluation_and_takes_changes(group, capsys):
         ("report {}@best", "Drop @best"),
         ("report {} --out config.yaml", "must end in .html"),
         ("train peers-room start_from={}", "layers.0.weight is (4, 8)"),
-        ("train bench-dqn method=peers method.advisers={}", "has the spaces"),
+        ("train bench-dqn method=peers method.advisers={}", "has the wrong shape"),
     ],
 )
 def test_misuse_of_a_run_is_explained(group, arguments, message, capsys):

@@ -9,7 +9,7 @@ from coterie.core.policy import Policy
 from coterie.core.rollout import Carry, Ending, Experience, Transition, begin, unroll
 from coterie.core.tally import Tally
 from coterie.learners.base import Learner, LearnerState, Networks
-from coterie.methods.apart import Apart
+from coterie.methods.apart import Apart, begin_apart, practise_apart
 from coterie.methods.base import Lineup, LoadMember, alone, lone_role, score
 from coterie.methods.population import Population
 from coterie.methods.rows import episode_row, loss_row
@@ -44,10 +44,12 @@ __all__ = [
     "Work",
     "alone",
     "begin",
+    "begin_apart",
     "episode_row",
     "lone_role",
     "loss_row",
     "per",
+    "practise_apart",
     "score",
     "trees",
     "unroll",

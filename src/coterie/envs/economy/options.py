@@ -23,7 +23,8 @@ from coterie.core.options import (
 from coterie.envs.economy import maps, original
 
 US_CUTOFFS = np.array([0, 9700, 39475, 84200, 160725, 204100, 510300])
-US_RATES = np.array([0.10, 0.12, 0.22, 0.24, 0.32, 0.35, 0.37])
+# Not an array: JAX 0.10 would remember one in the precision of its first use.
+US_RATES = (0.10, 0.12, 0.22, 0.24, 0.32, 0.35, 0.37)
 MOST_BRACKETS = 256
 
 Skills = Literal["none", "pareto", "lognormal"]

@@ -104,7 +104,7 @@ def _by_saez(rules: Rules, state: saez.Saez, most: Array, draws: Array) -> tuple
 
 def _usual_rates(rules: Rules) -> np.ndarray:
     least = rules.rate_min if rules.tax_model == "planner" else 0.0
-    by_model = {"us-federal": US_RATES, "fixed": np.array(rules.rates)}
+    by_model = {"us-federal": np.array(US_RATES), "fixed": np.array(rules.rates)}
     return by_model.get(rules.tax_model, np.full(len(rules.brackets), least))
 
 
