@@ -126,7 +126,7 @@ def test_an_exploiter_of_one_seat_plays_only_that_seat():
     [
         ("train env=cartpole method=selfplay steps=1", "two players, but this one has 1"),
         ("train env=pettingzoo:games method=selfplay steps=1", "two players, but this one has 4"),
-        ("train inspection learner=dqn", "needs learner.name=ppo"),
+        ("train inspection learner=dqn", "method.name=selfplay. Try ppo"),
         ("train inspection method.anneal=0.5", "`dense` and `sparse`"),
         ("train inspection method.widen=0.5", "starts can widen"),
         ("train inspection learner.envs=37", "cannot be divided"),
