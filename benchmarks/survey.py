@@ -51,18 +51,15 @@ METHODS = {
         "env.n_agents=70 env.world_size=50,50",
     ),
 }
-# For each kind of program among the presets, its slowest to start.
+# One of each kind of program among the presets for a CPU.
 STARTS = (
-    *("bench-ppo", "peers-room-adversary", "peers-ant", "sumo-ants", "sumo-humans"),
-    *("kick-and-defend", "connect-four", "allocate", "diverse-halfcheetah"),
-    *("diverse-paper-humanoid-feet", "robust-contract", "robust-officers", "robust-nmatrix"),
-    *("economy-planner", "economy-saez", "economy-robust"),
-    *("economy-paper", "allocate-paper", "selfplay-paper"),
+    *("peers-room-adversary", "peers-ant", "kick-and-defend", "connect-four", "allocate"),
+    *("diverse-paper-humanoid-feet", "robust-nmatrix", "economy-planner", "economy-robust"),
 )
 # Whole default runs, or else the stretch up to a long run's first evaluation.
 WHOLE = (
     *("peers-room", "bench-ppo", "rock-paper-scissors", "robust-contract", "robust-nmatrix"),
-    "sac-halfcheetah learner.learning_starts=0 steps=30_000",
+    "sac-halfcheetah",
     "diverse-halfcheetah learner.learning_starts=0 steps=15_000",
     "peers-halfcheetah learner.learning_starts=0 steps=2000 eval.every=2000 log.every=400",
     "economy-planner steps=1.2e6 eval.every=1.2e6",

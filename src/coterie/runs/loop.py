@@ -30,6 +30,7 @@ from coterie.runs.trackers import tracking
 Callback = Callable[[Row], Any]
 
 _CHUNK_SECONDS = 0.5
+_LONG_ROUND_SECONDS = 5.0  # by the rough estimate of its cost
 _MOST_SAVING_SHARE = 0.05
 
 
@@ -95,6 +96,8 @@ class Training:
             held_signals() as signals,
             tracking(self.config, self.folder.path, first_new_step) as self.track,
         ):
+            if self.engine.round_seconds > _LONG_ROUND_SECONDS:
+                self.bar.note("Training. The first figures follow its first round, which is long.")
             self.bar.begin(self._share, self.work)
             most_rounds, stopped = 1, False
             next_save = time.perf_counter() + self.config.checkpoint.seconds
