@@ -21,8 +21,6 @@ from coterie.core.spaces import ActionSpace, Box, Space
 
 AGENT = "agent"  # the only role of a single-agent environment
 PLANNER = "planner"
-Method = TypeVar("Method", bound=Callable[..., Any])
-
 TRUE_REWARD = "true_reward"  # in `Step.extras`: the planner's, where its own is reshaped
 NOBODY = -1  # the winner of a drawn bout
 
@@ -241,10 +239,14 @@ class SingleAgentEnv(Env):
         )
 
 
-def traced_once(method: Method) -> Method:
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def traced_once(method: _Function) -> _Function:
     """For a long method of an environment that holds nothing but its options.
 
     Each loop and `vmap` around a step traces it again, unless it is a compiled function.
     """
     compiled = jax.jit(method, static_argnums=0)
-    return cast(Method, functools.wraps(method)(lambda *given: compiled(*given)))
+    # Pydantic would take the compiled object for a field, so it is wrapped in a plain function.
+    return cast(_Function, functools.wraps(method)(lambda *a, **named: compiled(*a, **named)))

@@ -14,7 +14,7 @@ from jax.sharding import NamedSharding, PartitionSpec
 
 from coterie.core import trees
 from coterie.core.clock import Clock
-from coterie.core.devices import compile_tuned, on_every_host, usable_memory
+from coterie.core.devices import compile_tuned, on_every_host, usable_memory, without_collecting
 from coterie.core.errors import UserError
 from coterie.core.host import finish
 from coterie.core.layout import SEED, Layout, Placement, placements, plan_layout
@@ -86,6 +86,7 @@ class Engine:
             )
         return needed
 
+    @without_collecting()
     def compile(self, submit: Callable[..., Any]) -> Callable[[], None]:
         """Trace here and hand the compiling to `submit`. The function returned waits for it."""
         everywhere, by_seed = PartitionSpec(), PartitionSpec(SEED)

@@ -11,6 +11,7 @@ from jax.sharding import PartitionSpec
 from coterie.analysis.history import Row, plain
 from coterie.core import trees
 from coterie.core.bouts import Side
+from coterie.core.devices import without_collecting
 from coterie.core.env import Env
 from coterie.core.host import finish
 from coterie.core.layout import BATCH, SEED, Layout
@@ -47,6 +48,7 @@ class Evaluator:
             )
         )
 
+    @without_collecting()
     def compile(self, shapes: Sequence[Team], submit: Callable[..., Any]) -> Callable[[], None]:
         """Compile ahead of the first call, as `Engine.compile` does."""
         padded = jax.tree.map(

@@ -11,7 +11,6 @@ import numpy as np
 
 from coterie.analysis.history import Row
 from coterie.core import trees
-from coterie.core.devices import without_collecting
 from coterie.core.errors import UserError
 from coterie.core.files import write_text
 from coterie.core.yaml_text import dump_yaml
@@ -127,8 +126,7 @@ class Training:
             f"{math.ceil(self.engine.check_memory() / 1e6):,} MB{each}."
         )
         started, teams = time.perf_counter(), self.trainer.teams(self.engine.shapes)
-        # One program compiles while the next is traced.
-        with ThreadPoolExecutor() as pool, without_collecting():
+        with ThreadPoolExecutor() as pool:  # one program compiles while the next is traced
             waits = [
                 self.engine.compile(pool.submit),
                 self.recorder.evaluator.compile(teams, pool.submit),
